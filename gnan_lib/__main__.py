@@ -1,0 +1,3 @@
+from gnan_lib.cli import app
+
+app(prog_name="gnan")

@@ -1,0 +1,1 @@
+"""Loaders, pinned downloads, fingerprints and generated graphs."""

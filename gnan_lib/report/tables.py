@@ -1,0 +1,79 @@
+"""HTML tables, with our results beside a paper's."""
+
+from collections.abc import Callable
+from html import escape
+
+import pandas as pd
+from IPython.display import HTML
+
+from gnan_lib.report import theme
+from gnan_lib.study.catalog import reported, summarise
+from gnan_lib.study.results import Results
+from gnan_lib.study.spec import Table
+
+
+def _wrap(frame: pd.DataFrame, caption: str, *, escape_cells: bool) -> HTML:
+    table = frame.to_html(escape=escape_cells, border=0, na_rep="–", index_names=False)
+    return HTML(
+        f'<figure class="study-table"><div style="overflow-x:auto">{table}</div>'
+        f"<figcaption>{escape(caption)}</figcaption></figure>"
+    )
+
+
+def plain(frame: pd.DataFrame, caption: str) -> HTML:
+    """Any small data frame in the book's style. Format its numbers first; text stays text."""
+    return _wrap(frame, caption, escape_cells=True)
+
+
+def _score(mean: float, std: float | None) -> str:
+    return f"{mean:.1f}" + ("" if std is None else f"&nbsp;±&nbsp;{std:.1f}")
+
+
+def beside_paper(
+    table: Table,
+    results: Results,
+    caption: str,
+    *,
+    title: Callable[[str], str] = theme.title,
+    fill_with: str = "",
+) -> HTML:
+    """Methods by data sets: our mean, deviation and run count, with the paper's number beneath.
+
+    A data set with several metrics gets a column for each. Our best in a column is bold.
+
+    Args:
+        title: How to print a data set's, method's or metric's name.
+        fill_with: The command that would train the cells that have no runs.
+    """
+    ours = {(r["dataset"], r["method"], r["metric"]): r for r in summarise(table, results)}
+    theirs = reported(table.name)
+    methods = list(dict.fromkeys(cell.method for cell in results.cells))
+    measured = {(dataset, metric) for dataset, _, metric in [*ours, *theirs]}
+    columns = {}
+    for dataset in dict.fromkeys(cell.dataset for cell in results.cells):
+        for metric in (name for name in table.metrics if (dataset, name) in measured):
+            keys = [(dataset, method, metric) for method in methods]
+            best = max((ours[key]["mean"] for key in keys if key in ours), default=None)
+            cells = []
+            for key in keys:
+                text = "not&nbsp;run" if key[:2] in results.by_cell else "–"
+                if row := ours.get(key):
+                    text = _score(row["mean"], row["std"])
+                    text = f"<b>{text}</b>" if row["mean"] == best and len(keys) > 1 else text
+                    text += f'<sub class="runs">&nbsp;{row["n"]}</sub>'
+                if key in theirs:
+                    text += f'<br><small class="paper"><i>{_score(*theirs[key])}</i></small>'
+                cells.append(text)
+            heading = escape(title(dataset))
+            if len(table.metrics) > 1:
+                heading += f"<br><small>{escape(title(metric))}</small>"
+            columns[heading] = cells
+    caption += (
+        " Upright: ours, in percent, with the standard deviation and, as a subscript, the number of"
+        " runs. Italics beneath: the paper's."
+    )
+    if not all(results.by_cell.values()):
+        caption += " Cells marked “not run” lie outside this profile"
+        caption += f"; to fill them, run: {fill_with}" if fill_with else "."
+    frame = pd.DataFrame(columns, index=[escape(title(method)) for method in methods])
+    return _wrap(frame, caption, escape_cells=False)

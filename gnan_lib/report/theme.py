@@ -1,0 +1,70 @@
+"""One look for every figure: one colour and one name a method."""
+
+import seaborn as sns
+
+# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
+BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = PALETTE = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#E69F00",
+    "#CC79A7",
+    "#56B4E9",
+)
+INK, GREY = "#22272E", "#8B949E"
+WIDTH = 7.2
+"""A figure's width in inches: that of the book's text column."""
+
+_COLOURS = {"gnan-k": BLUE, "gnan-t": VERMILION, "mlp": GREEN, "gcn": ORANGE, "gat": PURPLE}
+_TITLES = {
+    "citeseer": "CiteSeer",
+    "pubmed": "PubMed",
+    "cornell-2022": "Cornell (2022)",
+    "graphsage": "GraphSAGE",
+    "fastgcn": "FastGCN",
+    "geom-gcn": "Geom-GCN",
+    **{
+        name: name.upper()
+        for name in ("gnan-k", "gnan-t", "gcn", "gat", "sgc", "arma", "appnp", "asgcn", "mlp")
+    },
+}
+
+
+def colour(method: str) -> str:
+    """A node classifier's colour; the lesser baselines are all grey."""
+    return _COLOURS.get(method, GREY)
+
+
+def title(name: str) -> str:
+    """A graph's or node classifier's name as print spells it."""
+    return _TITLES.get(name, name[:1].upper() + name[1:])
+
+
+def apply() -> None:
+    """Set matplotlib's defaults. Figures keep a white ground, so they read on a dark page too."""
+    sns.set_theme(
+        context="notebook",
+        style="ticks",
+        palette=list(PALETTE),
+        font="DejaVu Sans",
+        font_scale=0.82,
+        rc={
+            "figure.figsize": (WIDTH, 3.2),
+            "figure.constrained_layout.use": True,
+            "savefig.dpi": 180,
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "axes.linewidth": 0.8,
+            "axes.edgecolor": GREY,
+            "axes.titleweight": "bold",
+            "axes.titlelocation": "left",
+            "axes.grid": True,
+            "axes.grid.axis": "y",
+            "grid.color": "#E8EBEF",
+            "legend.frameon": False,
+            "lines.markersize": 4.5,
+            "text.color": INK,
+            "xtick.major.width": 0.8,
+            "ytick.major.width": 0.8,
+        },
+    )

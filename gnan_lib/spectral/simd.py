@@ -1,0 +1,226 @@
+"""Sixteen-lane vectors for Numba kernels.
+
+LLVM's loop vectoriser cannot keep accumulators in registers across a gather, which is what these
+kernels need. Vectors support ``+ - * / > >= == & |``, also with a scalar on the right. LLVM maps
+them to whatever the processor has: one AVX-512 register, two of AVX2, four of NEON.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+
+
+class Vector(types.Type):
+    """``LANES`` floats, or ``LANES`` truth values."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        lane = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(lane, LANES))
+
+
+_MASK = Vector(types.boolean)
+
+
+def _all(lane: Any, value: Any) -> Any:
+    return ir.Constant(
+        ir.VectorType(lane, LANES), value if type(value) is list else [value] * LANES
+    )
+
+
+def _broadcast(context: Any, builder: Any, value: Any, given: Any, dtype: Any) -> Any:
+    if isinstance(given, Vector):
+        return value
+    scalar = context.cast(builder, value, given, dtype)
+    empty = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
+    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, _all(ir.IntType(32), 0))
+
+
+def _call(builder: Any, name: str, *operands: Any) -> Any:
+    vector = operands[0].type
+    bits = 32 if isinstance(vector.element, ir.FloatType) else 64
+    kind = ir.FunctionType(vector, [vector] * len(operands))
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f{bits}")
+    return builder.call(function, operands)
+
+
+def _lanewise(emit: Callable[..., Any], result: Any, dtype: Any, *given: Any) -> Any:
+    """Signature and code for an operation whose scalar operands are broadcast."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        return emit(builder, *(_broadcast(context, builder, v, kind, dtype) for v, kind in pairs))
+
+    return result(*given), generate
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+    pointer = builder.gep(context.make_array(array_type)(context, builder, array).data, [offset])
+    return builder.bitcast(pointer, context.get_value_type(Vector(array_type.dtype)).as_pointer())
+
+
+@intrinsic
+def load(typing: Any, array: Any, offset: Any) -> Any:
+    """The vector at a flat offset of a contiguous array. Bounds are not checked."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, *values), align=4)
+
+    return Vector(array.dtype)(array, types.intp), generate
+
+
+@intrinsic
+def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
+    """Write a vector at a flat offset of a contiguous array."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(values[2], _address(context, builder, array, *values[:2]), align=4)
+
+    return types.void(array, types.intp, Vector(array.dtype)), generate
+
+
+@intrinsic
+def splat(typing: Any, array: Any, value: Any) -> Any:
+    """``value`` in every lane, at the precision of ``array``."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _broadcast(context, builder, values[1], value, array.dtype)
+
+    return Vector(array.dtype)(array, value), generate
+
+
+@intrinsic
+def lane(typing: Any, vector: Any, index: Any) -> Any:
+    """One lane's value."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.extract_element(*values)
+
+    return vector.dtype(vector, types.intp), generate
+
+
+@intrinsic
+def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """``a * b + c``; ``b`` and ``c`` may be scalars."""
+    return _lanewise(lambda builder, *v: _call(builder, "fmuladd", *v), a, a.dtype, a, b, c)
+
+
+@intrinsic
+def absolute(typing: Any, a: Any) -> Any:
+    """``|a|``."""
+    return _lanewise(lambda builder, v: _call(builder, "fabs", v), a, a.dtype, a)
+
+
+@intrinsic
+def where(typing: Any, mask: Any, a: Any, b: Any) -> Any:
+    """``a`` where ``mask`` holds, else ``b``, which may be a scalar."""
+    return _lanewise(lambda builder, *v: builder.select(*v), a, a.dtype, mask, a, b)
+
+
+@intrinsic
+def bits(typing: Any, mask: Any) -> Any:
+    """A mask as an integer, lane 0 lowest; zero if no lane holds."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(mask), generate
+
+
+@intrinsic
+def total(typing: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sums = values[0]
+        for step in (8, 4, 2, 1):
+            partners = _all(ir.IntType(32), [index ^ step for index in range(LANES)])
+            sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, partners))
+        return builder.extract_element(sums, ir.IntType(32)(0))
+
+    return vector.dtype(vector), generate
+
+
+@intrinsic
+def exp(typing: Any, a: Any) -> Any:
+    """``e**a`` for ``a <= 0``, to the last few bits. Results below ``e**-80`` stay at that."""
+    mantissa, bias, degree = (23, 127, 7) if a.dtype == types.float32 else (52, 1023, 13)
+    integer = ir.IntType(a.dtype.bitwidth)
+
+    def emit(builder: Any, x: Any) -> Any:
+        def constant(value: float) -> Any:
+            return _all(x.type.element, value)
+
+        x = builder.select(builder.fcmp_ordered("<", x, constant(-80.0)), constant(-80.0), x)
+        twos = _call(builder, "rint", builder.fmul(x, constant(1 / math.log(2))))
+        rest = _call(builder, "fmuladd", twos, constant(-math.log(2)), x)
+        series = constant(1 / math.factorial(degree))
+        for power in reversed(range(degree)):
+            series = _call(builder, "fmuladd", series, rest, constant(1 / math.factorial(power)))
+        exponent = builder.add(
+            builder.fptosi(twos, ir.VectorType(integer, LANES)), _all(integer, bias)
+        )
+        scale = builder.bitcast(builder.shl(exponent, _all(integer, mantissa)), x.type)
+        return builder.fmul(series, scale)
+
+    return _lanewise(emit, a, a.dtype, a)
+
+
+@intrinsic
+def chance(typing: Any, seed: Any, counter: Any, probability: Any) -> Any:
+    """A mask whose lanes hold with this probability, the same for the same seed and counter."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        word = ir.IntType(32)
+        key, count = (
+            _broadcast(context, builder, v, types.int64, types.uint32) for v in values[:2]
+        )
+        state = builder.add(builder.mul(count, _all(word, LANES)), _all(word, list(range(LANES))))
+        # Two rounds of multiply and shift, each mixing in the seed.
+        for shift, odd in ((16, 0x7FEB352D), (15, 0x846CA68B)):
+            state = builder.xor(builder.xor(state, builder.lshr(state, _all(word, shift))), key)
+            state = builder.mul(state, _all(word, odd))
+        limit = builder.fmul(values[2], ir.DoubleType()(2.0**31))
+        limits = _broadcast(context, builder, limit, types.float64, types.uint32)
+        return builder.icmp_unsigned("<", builder.lshr(state, _all(word, 1)), limits)
+
+    return _MASK(types.int64, types.int64, types.float64), generate
+
+
+def _define(symbol: Any, emit: Callable[..., Any], *, compares: bool = False) -> None:
+    @intrinsic
+    def apply(typing: Any, a: Any, b: Any) -> Any:
+        return _lanewise(emit, _MASK if compares else a, a.dtype, a, b)
+
+    @overload(symbol)
+    def choose(a: Any, b: Any) -> Any:
+        def implementation(a: Any, b: Any) -> Any:
+            return apply(a, b)
+
+        return implementation if isinstance(a, Vector) else None
+
+
+_define(operator.add, ir.IRBuilder.fadd)
+_define(operator.sub, ir.IRBuilder.fsub)
+_define(operator.mul, ir.IRBuilder.fmul)
+_define(operator.truediv, ir.IRBuilder.fdiv)
+_define(operator.and_, ir.IRBuilder.and_)
+_define(operator.or_, ir.IRBuilder.or_)
+_define(operator.gt, lambda builder, a, b: builder.fcmp_ordered(">", a, b), compares=True)
+_define(operator.ge, lambda builder, a, b: builder.fcmp_ordered(">=", a, b), compares=True)
+_define(operator.eq, lambda builder, a, b: builder.fcmp_ordered("==", a, b), compares=True)

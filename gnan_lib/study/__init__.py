@@ -1,0 +1,1 @@
+"""Experiment definitions, the record store, sweeps and statistics."""

@@ -1,0 +1,1 @@
+"""Which runs each table and figure needs. Nothing here imports torch or pandas."""

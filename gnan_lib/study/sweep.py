@@ -1,0 +1,137 @@
+"""Train whichever runs a store lacks."""
+
+import threading
+from collections import deque
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from datetime import timedelta
+
+from filelock import FileLock, Timeout
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
+
+from gnan_lib.errors import StudyError
+from gnan_lib.study.spec import RunSpec
+from gnan_lib.study.store import Store
+from gnan_lib.study.workers import Worker, cluster_workers, local_workers
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))
+
+
+def forecast(specs: Sequence[RunSpec], store: Store, device: str, workers: int) -> str:
+    """How many runs are missing and, from like runs on record, about how long they will take."""
+    kinds = {(spec.task, spec.dataset, spec.method): spec for spec in specs}
+    typical = {kind: store.typical_seconds(spec, device) for kind, spec in kinds.items()}
+    known = [s for spec in specs if (s := typical[spec.task, spec.dataset, spec.method])]
+    text = f"Runs to train: {len(specs)}, {workers} at a time."
+    if not known:
+        return f"{text} No like run on a {device} device says how long they take."
+    share = "They" if len(known) == len(specs) else f"The {len(known)} with a like run on record"
+    return f"{text} {share} should take about {_clock(sum(known) / workers)}."
+
+
+class _Sweep:
+    """A queue of runs that several workers, and other sweeps on the same store, draw from."""
+
+    def __init__(self, specs: Sequence[RunSpec], store: Store, progress: Progress) -> None:
+        self.queue = deque(specs)
+        self.store = store
+        self.progress = progress
+        self.bar = progress.add_task("Training", total=len(specs))
+        self.failures: dict[RunSpec, Exception] = {}
+        self.stopped = threading.Event()
+
+    def drain(self, worker: Worker) -> None:
+        while not self.stopped.is_set():
+            try:
+                spec = self.queue.popleft()
+            except IndexError:
+                return
+            try:
+                # The system releases this lock when its holder dies, so none is ever stale.
+                with FileLock(self.store.folder / ".locks" / spec.key, timeout=0.05):
+                    self._run(spec, worker)
+            except Timeout:  # Another sweep has it; look again later.
+                self.queue.append(spec)
+
+    def _run(self, spec: RunSpec, worker: Worker) -> None:
+        status = "done"
+        if not self.store.find(spec):
+            try:
+                record = worker(spec)
+            except Exception as error:
+                if self.stopped.is_set():
+                    return
+                self.failures[spec] = error
+                status = f"FAILED ({type(error).__name__}: {error})"
+            else:
+                self.store.put(record)
+        self.progress.advance(self.bar)
+        if spec in self.failures or self.progress.disable:
+            bar = self.progress.tasks[0]
+            left = f", {_clock(bar.time_remaining)} left" if bar.time_remaining else ""
+            self.progress.console.out(
+                f"[{bar.completed:.0f}/{bar.total}{left}] {spec}: {status}", highlight=False
+            )
+
+
+def sweep(
+    specs: Iterable[RunSpec],
+    store: Store,
+    *,
+    device: str = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> None:
+    """Train the runs that ``store`` lacks, keeping each as it ends.
+
+    Args:
+        workers: Runs at a time. By default one a core, or a few a GPU.
+        scheduler: The address of a Dask scheduler whose workers do the training.
+
+    Raises:
+        StudyError: If any run failed, once all the others have finished.
+    """
+    missing = [spec for spec in dict.fromkeys(specs) if not store.find(spec)]
+    if not missing:
+        return
+    pool: AbstractContextManager[list[Worker]]
+    if scheduler:
+        pool = cluster_workers(scheduler, device, workers)
+    else:
+        from gnan_lib.study.environment import resolve_device
+
+        device = str(resolve_device(device))
+        pool = local_workers(missing, device, workers)
+
+    console = Console(stderr=True, force_jupyter=False)
+    progress = Progress(
+        *Progress.get_default_columns()[:2],
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        TimeRemainingColumn(),
+        console=console,
+        disable=not console.is_terminal,
+        speed_estimate_period=3600,
+    )
+    job = _Sweep(missing, store, progress)
+    # The pool closes first, which is what frees threads that wait on a run after Ctrl-C.
+    with ThreadPoolExecutor(len(missing)) as threads, pool as places, progress:
+        console.out(forecast(missing, store, device.split(":")[0], len(places)), highlight=False)
+        try:
+            others = [threads.submit(job.drain, place) for place in places[1:]]
+            job.drain(places[0])
+            for other in others:
+                other.result()
+        finally:
+            job.stopped.set()
+
+    if job.failures:
+        causes: dict[str, RunSpec] = {str(error): spec for spec, error in job.failures.items()}
+        listing = "\n".join(f"- {spec}: {cause}" for cause, spec in causes.items())
+        raise StudyError(
+            f"{len(job.failures)} of {len(missing)} runs failed; the others are kept.\n{listing}"
+        ) from next(iter(job.failures.values()))

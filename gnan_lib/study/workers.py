@@ -1,0 +1,111 @@
+"""Places to run: local processes, or a Dask cluster. Each takes a spec and returns its record."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Protocol
+
+import psutil
+from joblib import cpu_count
+from joblib.externals import loky
+
+from gnan_lib.errors import StudyError
+from gnan_lib.study.execute import execute, threads_for
+from gnan_lib.study.spec import RunSpec
+from gnan_lib.study.store import Record
+
+RUNS_PER_GPU = 4
+BYTES_PER_RUN = 3 * 2**30
+
+
+class Worker(Protocol):
+    def __call__(self, spec: RunSpec) -> Record: ...
+
+
+def _follow_parent(parent_id: int) -> None:
+    """Leave Ctrl-C to the sweep, and exit if the sweep is killed outright."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        while os.getppid() == parent_id:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+class LocalProcess:
+    """A pool of one, so that a run that takes its process down (out of memory, say) fails alone."""
+
+    def __init__(self, device: str) -> None:
+        self.device = device
+        self._start()
+
+    def _start(self) -> None:
+        self._pool = loky.ProcessPoolExecutor(1, initializer=_follow_parent, initargs=[os.getpid()])
+        self._closed = False
+
+    def __call__(self, spec: RunSpec) -> Record:
+        try:
+            record: Record = self._pool.submit(execute, spec, self.device).result()
+        except loky.BrokenProcessPool:
+            if not self._closed:
+                self._start()
+            raise StudyError("its process died, perhaps for lack of memory") from None
+        return record
+
+    def close(self) -> None:
+        self._closed = True
+        self._pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def local_workers(
+    specs: Sequence[RunSpec], device: str, count: int | None
+) -> Iterator[list[Worker]]:
+    """One process a core, as memory allows; with ``device="cuda"``, a few on each GPU."""
+    devices = [device]
+    fitting = max(1, psutil.virtual_memory().available // BYTES_PER_RUN)
+    if device == "cuda":
+        import torch
+
+        devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    if device.startswith("cuda"):
+        default = min(RUNS_PER_GPU * len(devices), cpu_count())
+    else:
+        default = cpu_count() // max(map(threads_for, specs))
+    if len(specs) == 1:  # Starting a process would cost more than many a run.
+        yield [lambda spec: execute(spec, device)]
+        return
+    with ExitStack() as stack:
+        workers: list[Worker] = []
+        for index in range(min(count or min(default, fitting), len(specs))):
+            process = LocalProcess(devices[index % len(devices)])
+            stack.callback(process.close)
+            workers.append(process)
+        yield workers
+
+
+@contextmanager
+def cluster_workers(address: str, device: str, count: int | None) -> Iterator[list[Worker]]:
+    """Slots on a Dask cluster. Records come back over the connection, so no disk is shared."""
+    from distributed import Client
+
+    with Client(address, set_as_default=False) as client:
+        client.wait_for_workers(1)
+        threads = client.nthreads()
+        if max(threads.values()) > 1:
+            raise StudyError(
+                "Runs that share a process would share its random numbers. "
+                "Start the Dask workers with --nthreads 1."
+            )
+
+        def submit(spec: RunSpec) -> Record:
+            record: Record = client.submit(execute, spec, device, pure=False).result()
+            return record
+
+        # Twice as many as there are workers keeps each one's queue full.
+        yield [submit] * (count or 2 * len(threads))

@@ -1,0 +1,1 @@
+"""One loop a task: a run spec goes in, an outcome comes out."""
