@@ -1,0 +1,205 @@
+"""Top-k graph poolings: one selection step, and a score for each method."""
+
+from fractions import Fraction
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.nn import GCNConv
+from torch_geometric.nn.pool.connect.filter_edges import filter_adj
+from torch_geometric.utils import scatter
+
+Attention = tuple[Tensor, Tensor]
+Pooled = tuple[Tensor, Tensor, Tensor | None, Tensor, Tensor, Tensor]
+
+
+def kept_count(sizes: Tensor, ratio: float) -> Tensor:
+    """⌈ratio · n⌉ for each size n, in integers: in floats, 0.55 · 100 rounds up to 56."""
+    share = max(Fraction(ratio).limit_denominator(10**6), Fraction(1, 10**6))
+    return (sizes * share.numerator + share.denominator - 1) // share.denominator
+
+
+def select_nodes(score: Tensor, batch: Tensor, ratio: float) -> Tensor:
+    """The best ⌈ratio · n⌉ nodes of each graph, best first; ties go to the lower index."""
+    order = score.argsort(descending=True, stable=True)
+    graph, by_graph = batch[order].sort(stable=True)
+    start = torch.searchsorted(graph, graph)
+    sizes = torch.searchsorted(graph, graph, right=True) - start
+    rank = torch.arange(len(graph), device=graph.device) - start
+    return order[by_graph[rank < kept_count(sizes, ratio)]]
+
+
+def received_attention(attention: Attention, num_nodes: int, iterations: int = 1) -> Tensor:
+    """Centrality w⁽ᵏ⁾_j = Σ_i w⁽ᵏ⁻¹⁾_i α_ij with w⁽⁰⁾ = 1 (Equations 4 and 5), ``[N]``.
+
+    Args:
+        attention: ``GATConv``'s pair. Edge j → i of the index ``[2, E]`` carries α_ij, the
+            attention that i pays to j; the weights ``[E, heads]`` are averaged over heads.
+    """
+    (receiver, payer), alpha = attention
+    alpha = alpha.mean(dim=1) if alpha.dim() == 2 else alpha
+    centrality = scatter(alpha, receiver, dim_size=num_nodes)
+    for _ in range(iterations - 1):
+        centrality = scatter(centrality[payer] * alpha, receiver, dim_size=num_nodes)
+    return centrality
+
+
+def _rescaled(attention: Attention, num_nodes: int) -> Attention:
+    """Make each node pay out exactly 1; one whose weights are all zero pays evenly."""
+    index, alpha = attention
+    payer = index[1]
+    alpha = alpha + (scatter(alpha, payer, dim_size=num_nodes) == 0)[payer]
+    return index, alpha / scatter(alpha, payer, dim_size=num_nodes)[payer]
+
+
+class ScoredPooling(nn.Module):
+    """Keep the ⌈ratio · n⌉ nodes of each graph that score highest, gated by tanh(score)."""
+
+    def __init__(self, in_channels: int, ratio: float = 0.8) -> None:
+        super().__init__()
+        if in_channels < 1:
+            raise ValueError(f"in_channels must be at least 1, not {in_channels}.")
+        if not 0 < ratio <= 1:
+            raise ValueError(f"ratio is the share of nodes kept, in (0, 1], not {ratio}.")
+        self.in_channels = in_channels
+        self.ratio = ratio
+
+    def score(self, x: Tensor, edge_index: Tensor, attention: Attention | None) -> Tensor:
+        """One number a node, ``[N]``."""
+        raise NotImplementedError
+
+    def gate(self, score: Tensor) -> Tensor:
+        """The factor on a kept node's features, through which the score is trained."""
+        return score.tanh()
+
+    def forward(
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        edge_attr: Tensor | None = None,
+        batch: Tensor | None = None,
+        *,
+        attention: Attention | None = None,
+    ) -> Pooled:
+        """Pool, returning ``TopKPooling``'s ``(x, edge_index, edge_attr, batch, perm, gate)``.
+
+        Args:
+            x: Node features, ``[N, in_channels]``.
+            edge_index: Edges, ``[2, E]``.
+            edge_attr: Edge features, filtered along with the edges.
+            batch: Each node's graph, ``[N]``; one graph if omitted.
+            attention: What the convolution returned under ``return_attention_weights=True``.
+        """
+        if x.dim() != 2 or x.size(1) != self.in_channels:
+            raise ValueError(f"x must be [nodes, {self.in_channels}], not {list(x.shape)}.")
+        if batch is None:
+            batch = edge_index.new_zeros(len(x))
+        if batch.shape != x.shape[:1]:
+            raise ValueError(f"batch must be [{len(x)}], one graph a node: {list(batch.shape)}.")
+        score = self.score(x, edge_index, attention)
+        kept = select_nodes(score.detach(), batch, self.ratio)
+        gate = self.gate(score[kept])
+        edge_index, edge_attr = filter_adj(edge_index, edge_attr, kept, num_nodes=len(x))
+        pooled = x.index_select(0, kept) * gate[:, None]
+        return pooled, edge_index, edge_attr, batch[kept], kept, gate
+
+    def extra_repr(self) -> str:
+        return f"{self.in_channels}, ratio={self.ratio}"
+
+
+class ProjectionPooling(ScoredPooling):
+    """gPool (Gao and Ji 2019): S = Z = x · p / ‖p‖, plus a constant ``offset``."""
+
+    def __init__(self, in_channels: int, ratio: float = 0.8, offset: float = 0.0) -> None:
+        super().__init__(in_channels, ratio)
+        self.offset = offset
+        self.weight = nn.Parameter(torch.empty(in_channels))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        bound = self.in_channels**-0.5
+        nn.init.uniform_(self.weight, -bound, bound)
+
+    def score(self, x: Tensor, edge_index: Tensor, attention: Attention | None) -> Tensor:
+        return x @ (self.weight / self.weight.norm()) + self.offset
+
+
+class SelfAttentionPooling(ProjectionPooling):
+    """Self-Attention Pooling: S_j = Z_j + Σ_i α_ij, a projection plus the attention j receives.
+
+    With ``iterations=2`` each node's attention counts as much as the attention it received:
+    S_j = Z_j + Σ_i w_i α_ij with w_i = Σ_m α_mi. More iterations tend to PageRank.
+
+    ``GATConv`` returns its weights after attention dropout. In training mode the surviving weights
+    are therefore rescaled, so that received attention still sums to the number of nodes.
+
+    Example:
+        >>> from torch_geometric.nn import GATConv
+        >>> conv, pool = GATConv(3, 16), SelfAttentionPooling(16, ratio=0.5)
+        >>> x, edge_index = torch.rand(4, 3), torch.tensor([[0, 1, 2, 3], [1, 2, 3, 0]])
+        >>> x, attention = conv(x, edge_index, return_attention_weights=True)
+        >>> pool(x.relu(), edge_index, attention=attention)[0].shape
+        torch.Size([2, 16])
+    """
+
+    def __init__(self, in_channels: int, ratio: float = 0.8, iterations: int = 1) -> None:
+        super().__init__(in_channels, ratio)
+        if not isinstance(iterations, int) or iterations < 1:
+            raise ValueError(f"iterations must be a whole number from 1, not {iterations!r}.")
+        self.iterations = iterations
+
+    def centrality(self, attention: Attention | None, num_nodes: int) -> Tensor:
+        """The attention term of the score, ``[N]``."""
+        if not isinstance(attention, tuple | list) or len(attention) != 2:
+            raise TypeError(
+                "attention must be the pair (index, weights) that the convolution returns: "
+                "x, attention = conv(x, edge_index, return_attention_weights=True)."
+            )
+        index, alpha = attention
+        if index.shape != (2, *alpha.shape[:1]) or alpha.dim() not in (1, 2):
+            raise ValueError(
+                "attention must hold an index [2, E] and weights [E] or [E, heads], not "
+                f"{list(index.shape)} and {list(alpha.shape)}. Pass the index that the "
+                "convolution returned: it includes the self-loops."
+            )
+        if self.training:
+            attention = _rescaled(attention, num_nodes)
+        return received_attention(attention, num_nodes, self.iterations)
+
+    def score(self, x: Tensor, edge_index: Tensor, attention: Attention | None) -> Tensor:
+        return super().score(x, edge_index, None) + self.centrality(attention, len(x))
+
+    def extra_repr(self) -> str:
+        return f"{super().extra_repr()}, iterations={self.iterations}"
+
+
+class UniformAttentionPooling(SelfAttentionPooling):
+    """A control: the same score with every α_ij set to 1 / (degree of i + 1)."""
+
+    def centrality(self, attention: Attention | None, num_nodes: int) -> Tensor:
+        if attention is not None:
+            attention = _rescaled((attention[0], torch.ones_like(attention[1])), num_nodes)
+        return super().centrality(attention, num_nodes)
+
+
+class ConvolutionPooling(ScoredPooling):
+    """SAGPool (Lee et al. 2019): S = D̃^-½ Ã D̃^-½ x θ + b.
+
+    PyG's ``SAGPooling`` multiplies this by one more weight, whose sign can reverse the ranking.
+    """
+
+    def __init__(self, in_channels: int, ratio: float = 0.8) -> None:
+        super().__init__(in_channels, ratio)
+        self.conv = GCNConv(in_channels, 1)
+
+    def score(self, x: Tensor, edge_index: Tensor, attention: Attention | None) -> Tensor:
+        return self.conv(x, edge_index).squeeze(1)
+
+
+class RandomPooling(ScoredPooling):
+    """A control: nodes drawn afresh on every call, in evaluation too, and no gate."""
+
+    def score(self, x: Tensor, edge_index: Tensor, attention: Attention | None) -> Tensor:
+        return torch.rand(len(x), device=x.device, dtype=x.dtype)
+
+    def gate(self, score: Tensor) -> Tensor:
+        return torch.ones_like(score)
