@@ -1,0 +1,86 @@
+"""The three-block GAT classifier that every graph pooling is compared in."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.nn import GATConv
+from torch_geometric.utils import scatter
+
+from gnan_lib.nn.graph_pooling import (
+    Attention,
+    ConvolutionPooling,
+    Pooled,
+    ProjectionPooling,
+    RandomPooling,
+    ScoredPooling,
+    SelfAttentionPooling,
+    UniformAttentionPooling,
+)
+
+WIDTH = 128
+BLOCKS = 3
+DROPOUT = 0.5
+
+POOLINGS: dict[str, Callable[[int, float], ScoredPooling]] = {
+    "gpool": ProjectionPooling,
+    "sagpool": ConvolutionPooling,
+    "self-attention": SelfAttentionPooling,
+    "iterative-self-attention": partial(SelfAttentionPooling, iterations=2),
+    "offset": partial(ProjectionPooling, offset=1.0),
+    "uniform": UniformAttentionPooling,
+    "random": RandomPooling,
+    "no-edges": SelfAttentionPooling,
+}
+
+
+class GraphClassifier(nn.Module):
+    """Three times GAT, ReLU and pooling; their max and mean readouts, summed, feed an MLP.
+
+    Args:
+        pooling: A key of ``POOLINGS``. ``no-edges`` is ``self-attention`` shown no edges.
+    """
+
+    def __init__(
+        self, in_channels: int, classes: int, pooling: str = "self-attention", ratio: float = 0.8
+    ) -> None:
+        super().__init__()
+        if pooling not in POOLINGS:
+            raise ValueError(f"Unknown pooling {pooling!r}; choose from {', '.join(POOLINGS)}.")
+        self.classes = classes
+        self.ratio = ratio
+        self.uses_edges = pooling != "no-edges"
+        self.convs = nn.ModuleList(
+            GATConv(WIDTH if block else in_channels, WIDTH) for block in range(BLOCKS)
+        )
+        self.head = nn.Sequential(
+            nn.Linear(2 * WIDTH, WIDTH),
+            nn.ReLU(),
+            nn.Dropout(DROPOUT),
+            nn.Linear(WIDTH, WIDTH // 2),
+            nn.ReLU(),
+            nn.Linear(WIDTH // 2, classes),
+        )
+        # Drawn last, so that under one seed every method starts from the same layers and head.
+        self.pools = nn.ModuleList(POOLINGS[pooling](WIDTH, ratio) for _ in range(BLOCKS))
+
+    def blocks(
+        self, x: Tensor, edge_index: Tensor, batch: Tensor | None = None
+    ) -> Iterator[tuple[Attention, Pooled]]:
+        """Each block's attention, and what its pooling returned."""
+        if not self.uses_edges:
+            edge_index = edge_index[:, :0]
+        for conv, pool in zip(self.convs, self.pools, strict=True):
+            x, attention = conv(x, edge_index, return_attention_weights=True)
+            pooled = pool(x.relu(), edge_index, batch=batch, attention=attention)
+            x, edge_index, _, batch, _, _ = pooled
+            yield attention, pooled
+
+    def forward(self, x: Tensor, edge_index: Tensor, batch: Tensor, num_graphs: int) -> Tensor:
+        """Logits, ``[num_graphs, classes]``."""
+        readout = x.new_zeros(num_graphs, 2 * WIDTH)
+        for _, (kept, _, _, graph, _, _) in self.blocks(x, edge_index, batch):
+            parts = [scatter(kept, graph, 0, num_graphs, reduce) for reduce in ("max", "mean")]
+            readout = readout + torch.cat(parts, dim=1)
+        return self.head(readout)

@@ -1,0 +1,119 @@
+"""Graph classification: Table 2 of the pooling paper, four controls, and a worked example."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from gnan_lib.datasets.fingerprint import pinned, pins
+from gnan_lib.study.spec import PROFILES, Cell, RunSpec, Table, check_choice
+
+PUBLISHED_SPLITS = {"dd": 5, "proteins": 10, "nci1": 10, "nci109": 10}
+
+DATASETS = ("dd", "proteins", "nci1", "nci109", "frankenstein")
+METHODS = ("gpool", "sagpool", "self-attention", "iterative-self-attention")
+CONTROLS = ("offset", "uniform", "random", "no-edges")
+CONTROLLED = ("proteins", "nci1")
+REVISIONS = dict.fromkeys(METHODS + CONTROLS, 1)
+BATCH_SIZE = 60
+LEARNING_RATE = 5e-4
+
+
+class Protocol(NamedTuple):
+    splits: dict[str, int]
+    repeats: int
+    epochs: int
+    patience: int
+
+
+PROTOCOLS = {
+    "published": Protocol(PUBLISHED_SPLITS, repeats=1, epochs=200, patience=50),
+    "quick": Protocol({"proteins": 3}, repeats=1, epochs=15, patience=15),
+    "paper": Protocol(dict.fromkeys(DATASETS, 20), repeats=3, epochs=200, patience=200),
+}
+
+
+def _names(kind: str, given: Sequence[str] | str, known: Sequence[str]) -> list[str]:
+    names = list(dict.fromkeys([given] if isinstance(given, str) else given))
+    for name in names or [""]:
+        check_choice(kind, name, known)
+    return names
+
+
+def _count(name: str, given: int | None, default: int) -> int:
+    if given is not None and (not isinstance(given, int) or given < 1):
+        raise ValueError(f"{name} must be a whole number from 1, not {given!r}.")
+    return given or default
+
+
+def classification(
+    profile: str = "published",
+    datasets: Sequence[str] | str | None = None,
+    methods: Sequence[str] | str | None = None,
+    splits: int | None = None,
+    repeats: int | None = None,
+    epochs: int | None = None,
+    patience: int | None = None,
+    ratio: float = 0.8,
+    lr: float = LEARNING_RATE,
+) -> list[Cell]:
+    """Every method on the same splits and seeds. ``None`` means the profile's choice.
+
+    Args:
+        datasets: A set named here is run even if the profile leaves it out.
+        methods: A control named here is run on every set, not only on ``CONTROLLED``.
+        repeats: Runs a split.
+    """
+    check_choice("profile", profile, PROFILES)
+    protocol = PROTOCOLS[profile]
+    if not isinstance(ratio, int | float) or not 0 < ratio <= 1:
+        raise ValueError(f"ratio is the share of nodes kept, in (0, 1], not {ratio!r}.")
+    if not isinstance(lr, int | float) or not lr > 0:
+        raise ValueError(f"lr must be a positive number, not {lr!r}.")
+    epochs = _count("epochs", epochs, protocol.epochs)
+    patience = _count("patience", patience, protocol.patience)
+    repeats = _count("repeats", repeats, protocol.repeats)
+    settings = {"epochs": epochs, "ratio": ratio, "lr": lr, "batch_size": BATCH_SIZE}
+    if patience < epochs:
+        settings["patience"] = patience
+
+    cells = []
+    for dataset in _names("data set", DATASETS if datasets is None else datasets, [*pins("graph")]):
+        count = _count(
+            "splits", splits, protocol.splits.get(dataset, max(protocol.splits.values()))
+        )
+        if datasets is None and dataset not in protocol.splits:
+            count = 0
+        usual = METHODS + CONTROLS if dataset in CONTROLLED else METHODS
+        for method in _names("method", usual if methods is None else methods, [*REVISIONS]):
+            spec = RunSpec(
+                "graph", dataset, pinned("graph", dataset), method, REVISIONS[method], settings
+            )
+            # A seed of its own for each run: results then average over initialisations too.
+            runs = tuple(
+                replace(spec, split=split, seed=1000 * repeat + split)
+                for repeat in range(repeats)
+                for split in range(count)
+            )
+            cells.append(Cell(dataset, method, runs))
+    return cells
+
+
+def example(
+    profile: str = "published",
+    dataset: str | None = None,
+    nodes: int = 25,
+    epochs: int | None = None,
+    ratio: float = 0.8,
+) -> list[Cell]:
+    """The paper's methods trained on split 0, then shown a test graph of about ``nodes`` nodes."""
+    dataset = dataset or ("proteins" if profile == "quick" else "nci1")
+    size = {"nodes": _count("nodes", nodes, 25)}
+    cells = classification(profile, dataset, METHODS, 1, 1, epochs, ratio=ratio)
+    specs = (cell.runs[0] for cell in cells)
+    examples = (replace(s, task="graph-example", settings={**s.settings, **size}) for s in specs)
+    return [Cell(dataset, spec.method, (spec,)) for spec in examples]
+
+
+TABLE = Table("pooling-2", classification, {"accuracy": "test_accuracy"})
+TABLES = (TABLE,)
+EXPERIMENTS = {"graph-pooling": classification, "graph-example": example}
