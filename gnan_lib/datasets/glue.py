@@ -1,0 +1,110 @@
+"""The GLUE tasks of the pooling paper's Table 4 (Wang et al. 2019), and how each is scored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+from scipy import stats
+from sklearn import metrics
+
+from gnan_lib import paths
+from gnan_lib.datasets.download import Remote, fetch
+from gnan_lib.datasets.fingerprint import check_fingerprint, fingerprint, pinned
+from gnan_lib.errors import DataError
+from gnan_lib.study.spec import check_choice
+
+_SOURCE = (
+    "https://huggingface.co/datasets/nyu-mll/glue/resolve/bcdcba79d07bc864c1c254ccfcedcce55bcc9a8c"
+)
+
+
+class Task(NamedTuple):
+    """A task's text columns, number of labels (1 is regression) and metrics."""
+
+    columns: tuple[str, ...]
+    num_labels: int
+    metrics: tuple[str, ...]
+
+
+_PAIR = ("sentence1", "sentence2")
+TASKS = {
+    "cola": Task(("sentence",), 2, ("matthews",)),
+    "rte": Task(_PAIR, 2, ("accuracy",)),
+    "mrpc": Task(_PAIR, 2, ("accuracy", "f1")),
+    "qnli": Task(("question", "sentence"), 2, ("accuracy",)),
+    "sst2": Task(("sentence",), 2, ("accuracy",)),
+    "stsb": Task(_PAIR, 1, ("pearson", "spearman")),
+    "qqp": Task(("question1", "question2"), 2, ("accuracy", "f1")),
+    "mnli": Task(("premise", "hypothesis"), 3, ("accuracy",)),
+}
+
+_METRICS = {
+    "accuracy": metrics.accuracy_score,
+    "f1": lambda labels, predictions: metrics.f1_score(labels, predictions, zero_division=0),
+    "matthews": metrics.matthews_corrcoef,
+    "pearson": lambda labels, predictions: stats.pearsonr(labels, predictions).statistic,
+    "spearman": lambda labels, predictions: stats.spearmanr(labels, predictions).statistic,
+}
+
+
+@dataclass(frozen=True)
+class Split:
+    """One list of texts a column, and one label a row."""
+
+    texts: tuple[list[str], ...]
+    labels: np.ndarray
+
+
+def load(task: str) -> dict[str, Split]:
+    """A task's ``train`` and ``validation`` rows, downloaded if ``data/raw/glue`` lacks them.
+
+    MNLI's ``validation`` is the matched set, and it has a third split, ``mismatched``.
+    """
+    check_choice("GLUE task", task, TASKS)
+    stems = {"train": "train", "validation": "validation"}
+    if task == "mnli":
+        stems |= {"validation": "validation_matched", "mismatched": "validation_mismatched"}
+    files = {split: f"{stem}-00000-of-00001.parquet" for split, stem in stems.items()}
+    folder = paths.raw_dir() / "glue" / task
+    fetch(folder, {name: Remote(f"{_SOURCE}/{task}/{name}") for name in files.values()})
+    splits = {split: _read(folder / name, TASKS[task]) for split, name in files.items()}
+    check_fingerprint(content_fingerprint(splits), pinned("text", task), folder)
+    return splits
+
+
+def content_fingerprint(splits: Mapping[str, Split]) -> str:
+    """A hash of the rows, in order, whatever the files' compression."""
+    arrays = []
+    for split in splits.values():
+        arrays += [np.frombuffer("\0".join(texts).encode(), np.uint8) for texts in split.texts]
+        arrays.append(split.labels)
+    return fingerprint(*arrays)
+
+
+def score(task: str, labels: np.ndarray, predictions: np.ndarray) -> dict[str, float]:
+    """The task's metrics, as fractions. Predictions are classes, or scores for STS-B."""
+    return {name: float(_METRICS[name](labels, predictions)) for name in TASKS[task].metrics}
+
+
+def _read(path: Path, task: Task) -> Split:
+    try:
+        table = parquet.ParquetFile(path).read().select([*task.columns, "label"])
+    except (pa.ArrowException, KeyError, OSError) as error:
+        raise DataError(
+            f"{path} is not a GLUE file with the columns {', '.join(task.columns)} and label "
+            f"({error}). Delete it, and it will be downloaded again."
+        ) from None
+    labels = np.array(table["label"].to_pylist())
+    if not len(table) or any(column.null_count for column in table.columns):
+        raise DataError(f"{path} is empty or has missing values.")
+    if task.num_labels > 1 and not np.isin(labels, range(task.num_labels)).all():
+        raise DataError(
+            f"{path} has labels outside 0 to {task.num_labels - 1}. GLUE's test files, whose "
+            "labels are withheld, cannot stand in for the validation files."
+        )
+    texts = tuple(table[column].to_pylist() for column in task.columns)
+    return Split(texts, labels.astype(np.float32 if task.num_labels == 1 else np.int64))

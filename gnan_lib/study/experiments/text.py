@@ -1,0 +1,182 @@
+"""The pooling paper's text experiments: Tables 1, 3 and 4, and the sentences that illustrate them.
+
+Every table takes the same keywords, and one left at ``None`` is the profile's:
+
+- ``tasks``: GLUE tasks, such as ``["rte", "sst2"]`` or ``"rte,sst2"``. A task that is named is run,
+  whatever the profile.
+- ``methods``: the rows to keep, likewise.
+- ``seeds``: how many, or a list of them.
+- ``model``, and its number of layers, ``depth``.
+- ``epochs``, ``learning_rate``.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gnan_lib.datasets.fingerprint import UNPINNED, pinned
+from gnan_lib.study.spec import PROFILES, Cell, RunSpec, Table, check_choice
+
+REVISION = 1
+BERT, TINY_BERT = "google-bert/bert-base-cased", "google/bert_uncased_L-2_H-128_A-2"
+MAIN_TASKS = ("cola", "rte", "mrpc")
+GLUE_TASKS = (*MAIN_TASKS, "qnli", "sst2", "stsb", "qqp", "mnli")
+POOLINGS = ("cls", "mean", "max", "self-attention", "self-attention-sum")
+
+# What is published. The paper's claim gets several seeds; every other cell has the paper's one.
+_PUBLISHED_TASKS = (*MAIN_TASKS, "stsb")
+_CLAIM_SEEDS, _OTHER_SEEDS = 3, 1
+
+SENTENCES = (
+    "The lighthouse keeper rowed ashore before the storm.",
+    "Keeper the before rowed lighthouse storm ashore the.",
+    ("The bakery closed on Monday.", "The shop was shut."),
+)
+
+Names = str | Sequence[str] | None
+Seeds = int | Sequence[int] | None
+_Row = tuple[str, Sequence[int] | None]  # A pooling and, if it uses attention, its layers.
+
+
+def _chosen(kind: str, names: Names, known: Sequence[str]) -> list[str]:
+    chosen = names.split(",") if isinstance(names, str) else list(known if names is None else names)
+    for name in chosen or [None]:  # type: ignore[list-item]
+        check_choice(kind, name, known)
+    return list(dict.fromkeys(chosen))
+
+
+def _seed_list(seeds: int | Sequence[int]) -> list[int]:
+    chosen = list(range(seeds)) if isinstance(seeds, int) else seeds
+    valid = isinstance(chosen, list | tuple) and all(isinstance(s, int) and s >= 0 for s in chosen)
+    if not valid or not chosen:
+        raise ValueError(f"seeds must be a positive count or a list of seeds, not {seeds!r}.")
+    return list(dict.fromkeys(chosen))
+
+
+def _model(profile: str, model: str | None) -> str:
+    check_choice("profile", profile, PROFILES)
+    return model or (TINY_BERT if profile == "quick" else BERT)
+
+
+def _settings(
+    profile: str, task: str, epochs: int | None, learning_rate: float | None
+) -> dict[str, Any]:
+    """Those of transformers' text-classification example; the tiny model needs larger steps."""
+    quick = profile == "quick"
+    if epochs is None:
+        epochs = 1 if quick else 5 if task == "mrpc" else 3
+    if learning_rate is None:
+        learning_rate = 3e-4 if quick else 2e-5
+    if not isinstance(epochs, int) or epochs < 1:
+        raise ValueError(f"epochs must be a positive whole number, not {epochs!r}.")
+    if not isinstance(learning_rate, int | float) or not learning_rate > 0:
+        raise ValueError(f"learning_rate must be a positive number, not {learning_rate!r}.")
+    return {"epochs": epochs, "learning_rate": learning_rate, "batch_size": 32, "max_length": 128}
+
+
+def _last(count: int, depth: int) -> list[int]:
+    return list(range(1, depth + 1))[-count:]
+
+
+@dataclass(frozen=True)
+class _Experiment:
+    """A table's cells: ``experiment(profile, ...)``, with the keywords of this module."""
+
+    tasks: Sequence[str]
+    poolings: Sequence[str]
+    layer_counts: Sequence[int] = ()
+    """Further self-attention rows, each from this many last layers; 0 is all of them."""
+
+    def __call__(
+        self,
+        profile: str = "published",
+        tasks: Names = None,
+        methods: Names = None,
+        seeds: Seeds = None,
+        model: str | None = None,
+        depth: int | None = None,
+        epochs: int | None = None,
+        learning_rate: float | None = None,
+    ) -> list[Cell]:
+        model = _model(profile, model)
+        depth = depth or (2 if model == TINY_BERT else 12)
+        if not isinstance(depth, int) or depth < 1:
+            raise ValueError(f"depth must be the model's number of layers, not {depth!r}.")
+        rows = self._rows(depth)
+        cells = []
+        for task in self.tasks if tasks is None else _chosen("GLUE task", tasks, GLUE_TASKS):
+            included = tasks is not None or profile == "paper" or task in _PUBLISHED_TASKS
+            shared = {"model": model, **_settings(profile, task, epochs, learning_rate)}
+            for label in _chosen("method", methods, list(rows)):
+                pooling, layers = rows[label]
+                claim = task in MAIN_TASKS and (pooling == "cls" or layers == _last(4, depth))
+                count = 1 if profile == "quick" else _CLAIM_SEEDS if claim else _OTHER_SEEDS
+                settings = shared | ({"layers": layers} if layers else {})
+                runs = tuple(
+                    RunSpec(
+                        "text", task, pinned("text", task), pooling, REVISION, settings, 0, seed
+                    )
+                    for seed in _seed_list(count if seeds is None else seeds)
+                )
+                cells.append(Cell(task, label, runs if included else ()))
+        return cells
+
+    def _rows(self, depth: int) -> Mapping[str, _Row]:
+        rows: dict[str, _Row] = {
+            pooling: (pooling, _last(4, depth) if pooling.startswith("self-attention") else None)
+            for pooling in self.poolings
+        }
+        for layers in (_last(count, depth) for count in self.layer_counts):
+            span = f"{layers[0]}-{depth}" if len(layers) > 1 else depth
+            rows[f"layers-{span}"] = "self-attention", layers
+        return rows
+
+
+poolings = _Experiment(MAIN_TASKS, POOLINGS)
+layer_choice = _Experiment(MAIN_TASKS, ("cls",), layer_counts=(1, 3, 4, 0))
+glue = _Experiment(GLUE_TASKS, POOLINGS[:4])
+
+
+def all_tables(profile: str = "published", tasks: Names = None, seeds: Seeds = None) -> list[Cell]:
+    """The three tables in one sweep, each with those of ``tasks`` that it holds."""
+    named = _chosen("GLUE task", tasks, GLUE_TASKS)
+    cells: dict[tuple[str, str], Cell] = {}
+    for table in (poolings, layer_choice, glue):
+        if held := [task for task in named if task in table.tasks]:
+            found = table(profile, None if tasks is None else held, seeds=seeds)
+            cells |= {(cell.dataset, cell.method): cell for cell in found}
+    return list(cells.values())
+
+
+def centrality(
+    profile: str = "published",
+    sentences: Sequence[str | Sequence[str]] | None = None,
+    model: str | None = None,
+) -> list[Cell]:
+    """Token centrality in a pretrained model: one cell a sentence, or a pair of sentences."""
+    name = _model(profile, model)
+    cells: list[Cell] = []
+    for entry in [sentences] if isinstance(sentences, str) else sentences or SENTENCES:
+        text = list(entry) if isinstance(entry, list | tuple) else [entry]
+        if len(text) not in (1, 2) or not all(isinstance(t, str) and t.strip() for t in text):
+            raise ValueError(f"Expected a sentence or a pair of sentences, but got {entry!r}.")
+        settings = {"model": name, "text": text}
+        spec = RunSpec("text-centrality", "sentences", UNPINNED, "pretrained", REVISION, settings)
+        cells.append(Cell("sentences", f"sentence-{len(cells) + 1}", (spec,)))
+    return cells
+
+
+_MAIN_METRICS = {name: name for name in ("matthews", "accuracy", "f1")}
+_GLUE_METRICS = {**_MAIN_METRICS, "pearson": "pearson", "mismatched": "mismatched_accuracy"}
+TABLES = TABLE_1, TABLE_3, TABLE_4 = (
+    Table("pooling-1", poolings, _MAIN_METRICS),
+    Table("pooling-3", layer_choice, _MAIN_METRICS),
+    Table("pooling-4", glue, _GLUE_METRICS),
+)
+EXPERIMENTS = {
+    "text": all_tables,
+    "text-poolings": poolings,
+    "text-layers": layer_choice,
+    "text-glue": glue,
+    "text-centrality": centrality,
+}
