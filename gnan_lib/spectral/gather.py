@@ -1,0 +1,163 @@
+"""Weighted sums of table rows: top-k aggregation, and products with sparse features."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from numba import prange
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+from torch.nn import functional
+
+from gnan_lib.spectral import jit
+from gnan_lib.spectral.dropout import dropout
+from gnan_lib.spectral.simd import LANES, absolute, bits, fma, load, splat, store, total
+
+
+def pad_lanes(matrix: Tensor) -> Tensor:
+    """Zeros on the right, up to a whole number of vectors."""
+    missing = -matrix.size(-1) % LANES
+    return functional.pad(matrix, (0, missing)) if missing else matrix
+
+
+@jit.parallel
+def _backward(
+    table: Any, indices: Any, offsets: Any, weights: Any, grad: Any, table_grads: Any, out: Any
+) -> None:
+    bags, width = grad.shape
+    parts = len(table_grads)
+    for part in prange(parts):
+        for bag in range(bags * part // parts, bags * (part + 1) // parts):
+            for entry in range(offsets[bag], offsets[bag + 1]):
+                row = indices[entry] * width
+                mine = part * table.size + row
+                product = splat(grad, 0)
+                for f in range(0, width, LANES):
+                    upstream = load(grad, bag * width + f)
+                    sums = fma(upstream, weights[entry], load(table_grads, mine + f))
+                    store(table_grads, mine + f, sums)
+                    if out.size:
+                        product = fma(upstream, load(table, row + f), product)
+                if out.size:
+                    out[entry] = total(product)
+
+
+def _bags(table: Tensor, indices: Tensor, offsets: Tensor, weights: Tensor) -> Tensor:
+    return functional.embedding_bag(
+        indices, table, offsets, mode="sum", per_sample_weights=weights, include_last_offset=True
+    )
+
+
+class _Gather(torch.autograd.Function):
+    """``embedding_bag`` with a backward pass that does not sort the indices."""
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Tensor) -> Tensor:
+        ctx.save_for_backward(*inputs)
+        return _bags(*(tensor.detach() for tensor in inputs))
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, Tensor | None]:
+        table, indices, offsets, weights = ctx.saved_tensors
+        padded = pad_lanes(table)
+        # Each thread sums into its own copy of the table, which pays only if rows recur.
+        table_grads = table.new_zeros(jit.threads(len(indices) // (4 * len(table))), *padded.shape)
+        weight_grad = weights.new_empty(len(weights) if ctx.needs_input_grad[3] else 0)
+        tensors = (padded, indices, offsets, weights, pad_lanes(grad), table_grads, weight_grad)
+        _backward(*map(jit.array, tensors))
+        table_grad = table_grads.sum(0) if len(table_grads) > 1 else table_grads[0]
+        return table_grad[:, : table.size(1)], None, None, weight_grad if len(weight_grad) else None
+
+
+def weighted_gather(table: Tensor, indices: Tensor, offsets: Tensor, weights: Tensor) -> Tensor:
+    """Row b is Σ ``weights[e] * table[indices[e]]`` over ``offsets[b] <= e < offsets[b + 1]``."""
+    gather = _Gather.apply if jit.compiled(table) and len(indices) else _bags
+    result: Tensor = gather(table.contiguous(), indices, offsets, weights.to(table.dtype))
+    return result
+
+
+@jit.serial
+def _compress(dense: Any, offsets: Any, columns: Any, values: Any) -> int:
+    """Fill in compressed rows; return the count of non-zeros, or -1 once there are too many."""
+    count, width = 0, dense.shape[1]
+    for row in range(len(dense)):
+        if count + width > len(values):
+            return -1
+        for first in range(0, width, LANES):
+            whole = first + LANES <= width
+            if whole and bits(absolute(load(dense, row * width + first)) == 0) == 2**LANES - 1:
+                continue
+            for column in range(first, min(first + LANES, width)):
+                columns[count], values[count] = column, dense[row, column]
+                count += dense[row, column] != 0
+        offsets[row + 1] = count
+    return count
+
+
+@dataclass(frozen=True)
+class SparseRows:
+    """A sparse matrix, such as bag-of-words features, that touches only its non-zeros."""
+
+    offsets: Tensor
+    columns: Tensor
+    values: Tensor
+    shape: tuple[int, int]
+
+    @classmethod
+    def of(cls, matrix: Tensor) -> "SparseRows":
+        """From a dense or sparse ``[N, F]`` tensor."""
+        entries = matrix.to_sparse_coo().coalesce()
+        rows, columns = entries.indices()
+        offsets = torch.searchsorted(rows, torch.arange(len(matrix) + 1, device=rows.device))
+        return cls(offsets, columns.contiguous(), entries.values(), (len(matrix), matrix.size(1)))
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        return weighted_gather(dense, self.columns, self.offsets, self.values)
+
+    def __getitem__(self, rows: Tensor) -> "SparseRows":
+        lengths = self.offsets[rows + 1] - self.offsets[rows]
+        offsets = functional.pad(lengths.cumsum(0), (1, 0))
+        entries = torch.repeat_interleave(self.offsets[rows] - offsets[:-1], lengths)
+        entries += torch.arange(len(entries), device=rows.device)
+        shape = len(rows), self.shape[1]
+        return SparseRows(offsets, self.columns[entries], self.values[entries], shape)
+
+    def row_of_entries(self) -> Tensor:
+        """The row that each non-zero lies in."""
+        return torch.repeat_interleave(self.offsets.diff(), output_size=len(self.columns))
+
+    def to_dense(self) -> Tensor:
+        """As an ordinary tensor."""
+        places = self.row_of_entries(), self.columns
+        return self.values.new_zeros(self.shape).index_put(places, self.values, accumulate=True)
+
+    def dropout(self, probability: float) -> "SparseRows":
+        """Dropout, which leaves zeros as they are."""
+        return replace(self, values=dropout(self.values, probability))
+
+
+def sparse_if_faster(x: Tensor | SparseRows) -> Tensor | SparseRows:
+    """``x`` as :class:`SparseRows` if it is sparse already, or wide, constant and mostly zeros."""
+    if isinstance(x, SparseRows):
+        return x
+    if x.layout != torch.strided:
+        return SparseRows.of(x)
+    if x.requires_grad or x.size(1) < 128 or not jit.compiled(x):
+        return x
+    dense, room = jit.array(x), x.numel() // 6 + x.size(1)
+    offsets = np.zeros(len(x) + 1, np.int64)
+    columns, values = np.empty(room, np.int64), np.empty(room, dense.dtype)
+    if (count := _compress(dense, offsets, columns, values)) < 0:
+        return x
+    parts = map(torch.from_numpy, (offsets, columns[:count], values[:count]))
+    return SparseRows(*parts, shape=(len(x), x.size(1)))  # type: ignore[call-arg,misc]
+
+
+Features = Tensor | SparseRows
+
+
+def drop_features(x: Features, probability: float) -> Features:
+    """Dropout on dense or sparse rows."""
+    return x.dropout(probability) if isinstance(x, SparseRows) else dropout(x, probability)
