@@ -18,6 +18,11 @@ if TYPE_CHECKING:
 # Task -> "module:function", with the signature (spec, device) -> Outcome.
 RUNNERS = {
     "node": "gnan_lib.training.node:run",
+    "node-statistics": "gnan_lib.training.probes:statistics",
+    "node-density": "gnan_lib.training.probes:density",
+    "node-bands": "gnan_lib.training.probes:bands",
+    "node-heads": "gnan_lib.training.probes:heads",
+    "node-ego": "gnan_lib.training.probes:ego",
     "graph": "gnan_lib.training.graph:run",
     "graph-example": "gnan_lib.training.graph_example:run",
     "text": "gnan_lib.training.text:run",
@@ -26,11 +31,11 @@ RUNNERS = {
 
 
 def threads_for(spec: RunSpec) -> int:
-    """BERT uses every core; small runs use one each and run side by side.
+    """BERT and timed runs use every core; other runs use one each and run side by side.
 
     The count never depends on what else is running, since it changes the order of sums.
     """
-    return cpu_count() if spec.task.startswith("text") else 1
+    return cpu_count() if spec.task.startswith(("text", "node-density")) else 1
 
 
 @contextmanager
@@ -57,6 +62,7 @@ def repeatable(seed: int, device: "torch.device", threads: int | None = None) ->
             torch.set_num_threads(threads_before)
             if cuda:
                 torch.use_deterministic_algorithms(deterministic_before)
+                torch.cuda.empty_cache()  # Other runs share the GPU.
 
 
 def execute(spec: RunSpec, device: str = "auto") -> Record:

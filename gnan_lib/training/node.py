@@ -1,0 +1,188 @@
+"""The one loop, and the one stopping rule, for every node classifier."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import torch
+from sklearn.metrics import f1_score, roc_auc_score
+from torch import Tensor, nn
+from torch.nn import functional
+
+from gnan_lib.datasets.fingerprint import check_fingerprint, pinned
+from gnan_lib.datasets.node import load_graph
+from gnan_lib.errors import StudyError
+from gnan_lib.nn.gnan import GNAN, attend
+from gnan_lib.nn.sampled import SampledModel
+from gnan_lib.spectral.attention import ThresholdAttention, TopKAttention
+from gnan_lib.study.spec import Outcome, RunSpec
+from gnan_lib.training.problem import Problem, build_model
+
+
+class Epoch(NamedTuple):
+    """One pass over the training nodes, then the validation scores and every node's logits."""
+
+    val_loss: float
+    val_score: float
+    logits: Tensor
+
+
+def _roc_auc(logits: Tensor, labels: Tensor) -> float:
+    return float(roc_auc_score(labels.cpu(), (logits[:, 1] - logits[:, 0]).nan_to_num().cpu()))
+
+
+def epochs(model: nn.Module, problem: Problem, settings: Mapping[str, Any]) -> Iterator[Epoch]:
+    """Train with Adam for as long as the caller asks. No test label is read."""
+    x, edge_index, train, val = problem.x, problem.edge_index, problem.train, problem.val
+    train_labels, val_labels = problem.labels[train], problem.labels[val]
+    optimiser = torch.optim.Adam(
+        model.parameters(), settings["lr"], weight_decay=settings["weight_decay"], fused=True
+    )
+
+    def losses() -> Iterator[Tensor]:
+        if isinstance(model, SampledModel):
+            for batch in torch.randperm(len(train), device=train.device).split(model.batch):
+                yield model.batch_loss(x, train[batch], train_labels[batch])
+        else:
+            yield functional.cross_entropy(
+                model(x, edge_index).index_select(0, train), train_labels
+            )
+
+    while True:
+        model.train()
+        for loss in losses():
+            loss.backward()
+            optimiser.step()
+            optimiser.zero_grad()
+        del loss  # Its graph holds the last selection.
+        model.eval()
+        with torch.no_grad():
+            logits = model(x, edge_index)
+            held_out = logits[val]
+            correct = (held_out.argmax(1) == val_labels).sum()
+            scores = torch.stack([functional.cross_entropy(held_out, val_labels), correct]).tolist()
+        by_auc = settings.get("metric") == "roc_auc"
+        score = _roc_auc(held_out, val_labels) if by_auc else scores[1] / len(val)
+        yield Epoch(scores[0], score, logits)
+
+
+@dataclass
+class Stopping:
+    """Stop after ``patience`` epochs with no gain in validation loss or score.
+
+    The epoch to report is the last one at which both were at their best so far.
+    """
+
+    patience: int
+    loss: float = math.inf
+    score: float = -math.inf
+    waited: int = 0
+
+    def is_best(self, loss: float, score: float) -> bool:
+        best = loss <= self.loss and score >= self.score
+        self.waited = 0 if loss < self.loss or score > self.score else self.waited + 1
+        self.loss, self.score = min(self.loss, loss), max(self.score, score)
+        return best
+
+    @property
+    def done(self) -> bool:
+        return self.waited >= self.patience
+
+
+@dataclass
+class Trained:
+    """A model with the weights of its reported epoch, and that epoch's logits for every node."""
+
+    model: nn.Module
+    logits: Tensor
+    best_epoch: int
+    history: list[tuple[float, float]] = field(repr=False)
+    """Validation loss and score, an entry an epoch."""
+
+
+def train(model: nn.Module, problem: Problem, settings: Mapping[str, Any]) -> Trained:
+    """Run :func:`epochs` under the paper's stopping rule."""
+    stopping, history, best = Stopping(settings["patience"]), [], None
+    for number, epoch in zip(
+        range(1, settings["max_epochs"] + 1), epochs(model, problem, settings), strict=False
+    ):
+        history.append(epoch[:2])
+        if stopping.is_best(*epoch[:2]):
+            weights = {name: value.clone() for name, value in model.state_dict().items()}
+            best = number, epoch.logits, weights
+        if stopping.done:
+            break
+    if best is None:
+        raise StudyError("No epoch had a finite validation loss; check lr and max_epochs.")
+    model.load_state_dict(best[2])
+    return Trained(model, best[1], best[0], history)
+
+
+def accuracy(logits: Tensor, problem: Problem) -> float:
+    """On the test nodes. With one label a node, this is also micro-F1."""
+    return float((logits.argmax(1) == problem.labels)[problem.test].double().mean())
+
+
+def score(trained: Trained, problem: Problem) -> dict[str, float]:
+    """Validation and test metrics at the reported epoch, as fractions."""
+    metrics = {"val_loss": trained.history[trained.best_epoch - 1][0]}
+    for part, nodes in {"val": problem.val, "test": problem.test}.items():
+        logits, labels = trained.logits[nodes].cpu(), problem.labels[nodes].cpu()
+        if len(nodes):
+            metrics[f"{part}_accuracy"] = float((logits.argmax(1) == labels).double().mean())
+            metrics[f"{part}_macro_f1"] = float(f1_score(labels, logits.argmax(1), average="macro"))
+        if logits.size(1) == len(labels.unique()) == 2:
+            metrics[f"{part}_roc_auc"] = _roc_auc(logits, labels)
+    return metrics
+
+
+def rounded(values: Tensor, digits: int = 4) -> Any:
+    """Nested lists with this many significant digits, to keep records small."""
+    if values.dim():
+        return [rounded(value, digits) for value in values.cpu()]
+    return float(f"{float(values):.{digits}g}")
+
+
+@torch.no_grad()
+def describe_layers(model: GNAN, problem: Problem) -> list[dict[str, Any]]:
+    """For each layer, by head: the filter's coefficients and where its attention goes."""
+    layers = []
+    attentions = attend(model.layers, problem.edge_index, problem.nodes)
+    for layer, attention in zip(model.layers, attentions, strict=True):
+        if isinstance(attention, TopKAttention | ThresholdAttention):
+            summary = {name: rounded(v, 3) for name, v in attention.summary()._asdict().items()}
+            layers.append({"coefficients": rounded(layer.coefficients()), **summary})
+    return layers
+
+
+_load_graph = lru_cache(4)(load_graph)
+
+
+@lru_cache(8)
+def _problem(dataset: str, split: int, device: torch.device, dtype: torch.dtype) -> Problem:
+    return Problem.of(_load_graph(dataset), split, device, dataset, dtype)
+
+
+def problem_of(spec: RunSpec, device: torch.device, dtype: torch.dtype = torch.float32) -> Problem:
+    """The graph and split that a run names."""
+    check_fingerprint(pinned("node", spec.dataset), spec.fingerprint, spec.dataset)
+    return _problem(spec.dataset, spec.split, device, dtype)
+
+
+def run(spec: RunSpec, device: torch.device) -> Outcome:
+    """Train one node classifier. Test predictions are in the order of the nodes' numbers."""
+    problem = problem_of(spec, device)
+    trained = train(build_model(spec.method, spec.settings, problem), problem, spec.settings)
+    predictions = trained.logits[problem.test].argmax(1)
+    correct = predictions == problem.labels[problem.test]
+    details: dict[str, Any] = {
+        "best_epoch": trained.best_epoch,
+        "epochs": len(trained.history),
+        "test_predictions": predictions.tolist(),
+        "test_correct": "".join(map(str, correct.int().tolist())),
+    }
+    if isinstance(trained.model, GNAN):
+        details["layers"] = describe_layers(trained.model, problem)
+    return Outcome(score(trained, problem), details)

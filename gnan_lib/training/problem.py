@@ -1,0 +1,118 @@
+"""One split of one graph, ready to train on, and the models that can be built for it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.data import Data
+
+from gnan_lib.datasets.node import MASKS, load_relations, simple_edges
+from gnan_lib.nn import baselines
+from gnan_lib.nn.gnan import GNAN
+from gnan_lib.nn.sampled import ASGCN, FastGCN
+from gnan_lib.spectral.gather import Features, sparse_if_faster
+from gnan_lib.study.spec import check_choice
+
+
+def normalise(x: Tensor) -> Tensor:
+    """Rows of a bag of words sum to 1; any other features get mean 0 and deviation 1 a column.
+
+    Features count as a bag of words if they are all 0 or 1, or if they are wide, sparse and never
+    negative.
+    """
+    wide_and_sparse = x.size(1) >= 100 and x.count_nonzero() <= x.numel() / 4 and x.min() >= 0
+    if wide_and_sparse or bool(((x == 0) | (x == 1)).all()):
+        return x / x.sum(1, keepdim=True).clamp(min=1e-12)
+    spread, mean = torch.std_mean(x.double(), dim=0, correction=0)
+    return ((x - mean) / spread.where(spread > 0, 1)).to(x.dtype)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Features and edges as models take them, and the nodes of each part of the split."""
+
+    name: str
+    x: Features
+    edge_index: Tensor
+    labels: Tensor
+    train: Tensor
+    val: Tensor
+    test: Tensor
+
+    @classmethod
+    def of(
+        cls,
+        data: Data,
+        split: int,
+        device: torch.device,
+        name: str = "this graph",
+        dtype: torch.dtype = torch.float32,
+    ) -> "Problem":
+        nodes = len(data.x)
+        parts = []
+        for key in MASKS:
+            masks = data[key].bool().reshape(nodes, -1)
+            if not 0 <= split < (count := max(data[mask].numel() // nodes for mask in MASKS)):
+                raise ValueError(f"There is no split {split}: {name} has 0 to {count - 1}.")
+            chosen = masks[:, min(split, masks.size(1) - 1)] & (data.y >= 0)
+            parts.append(chosen.nonzero().flatten().to(device))
+        x = sparse_if_faster(
+            normalise(data.x.to(device, torch.promote_types(data.x.dtype, dtype))).to(dtype)
+        )
+        edge_index = simple_edges(data.edge_index, nodes).to(device)
+        return cls(name, x, edge_index, data.y.to(device), *parts)
+
+    @property
+    def nodes(self) -> int:
+        return self.x.shape[0]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of features and of classes."""
+        return self.x.shape[1], int(self.labels.max()) + 1
+
+
+def _gnan(problem: Problem, hidden: int, **settings: Any) -> nn.Module:
+    inputs, classes = problem.shape
+    return GNAN(inputs, hidden, classes, **settings)
+
+
+def _geom_gcn(problem: Problem, embedding: str, **settings: Any) -> nn.Module:
+    pairs, types = (t.to(problem.labels.device) for t in load_relations(problem.name, embedding))
+    relations = baselines.relation_matrix(pairs, types, problem.nodes)
+    return baselines.geom_gcn(*problem.shape, relations=relations, **settings)
+
+
+def _by_shape(make: Callable[..., nn.Module]) -> Callable[..., nn.Module]:
+    return lambda problem, **settings: make(*problem.shape, **settings)
+
+
+def _by_graph(make: Callable[..., nn.Module]) -> Callable[..., nn.Module]:
+    return lambda p, **settings: make(p.x, p.edge_index, p.shape[1], **settings)
+
+
+MODELS: dict[str, Callable[..., nn.Module]] = {
+    "gcn": _by_shape(baselines.gcn),
+    "chebyshev": _by_shape(baselines.chebyshev),
+    "arma": _by_shape(baselines.arma),
+    "gat": _by_shape(baselines.gat),
+    "sgc": _by_shape(baselines.SGC),
+    "graphsage": _by_shape(baselines.graphsage),
+    "appnp": _by_shape(baselines.appnp),
+    "fastgcn": _by_graph(FastGCN),
+    "asgcn": _by_graph(ASGCN),
+    "geom-gcn": _geom_gcn,
+    "mlp": _by_shape(baselines.mlp),
+    "gnan-t": _gnan,
+    "gnan-k": _gnan,
+}
+LOOP_SETTINGS = ("lr", "weight_decay", "max_epochs", "patience", "metric")
+
+
+def build_model(method: str, settings: Mapping[str, Any], problem: Problem) -> nn.Module:
+    """A new model. It takes every setting that is not the training loop's."""
+    check_choice("method", method, MODELS)
+    own = {name: value for name, value in settings.items() if name not in LOOP_SETTINGS}
+    return MODELS[method](problem, **own).to(problem.labels.device)
