@@ -79,8 +79,10 @@ class GraphClassifier(nn.Module):
 
     def forward(self, x: Tensor, edge_index: Tensor, batch: Tensor, num_graphs: int) -> Tensor:
         """Logits, ``[num_graphs, classes]``."""
-        readout = x.new_zeros(num_graphs, 2 * WIDTH)
+        readout, blank = x.new_zeros(num_graphs, 2 * WIDTH), x.new_zeros(num_graphs, WIDTH)
         for _, (kept, _, _, graph, _, _) in self.blocks(x, edge_index, batch):
-            parts = [scatter(kept, graph, 0, num_graphs, reduce) for reduce in ("max", "mean")]
-            readout = readout + torch.cat(parts, dim=1)
+            index = graph[:, None].expand_as(kept)
+            # PyG's own maximum warns on every GPU that lacks its compiled add-on.
+            top = blank.scatter_reduce(0, index, kept, "amax", include_self=False)
+            readout = readout + torch.cat([top, scatter(kept, graph, 0, num_graphs, "mean")], 1)
         return self.head(readout)

@@ -37,8 +37,8 @@ def received_attention(attention: Attention, num_nodes: int, iterations: int = 1
     """
     (receiver, payer), alpha = attention
     alpha = alpha.mean(dim=1) if alpha.dim() == 2 else alpha
-    centrality = scatter(alpha, receiver, dim_size=num_nodes)
-    for _ in range(iterations - 1):
+    centrality = alpha.new_ones(num_nodes)
+    for _ in range(iterations):
         centrality = scatter(centrality[payer] * alpha, receiver, dim_size=num_nodes)
     return centrality
 
