@@ -20,6 +20,10 @@ def test_the_published_runs_are_three_seeds_of_the_claim_and_one_of_the_rest():
     assert len(set(runs_of(text.all_tables()))) == 27 + 15 + 4
 
 
+def test_keys_are_stable():
+    assert text.poolings("published", "cola", "self-attention")[0].runs[0].key == "d998d85151e8dfda"
+
+
 def test_tables_share_their_common_runs():
     first, third, fourth = (
         {cell.method: cell.runs for cell in table.experiment("published", "mrpc")}
