@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.utils.checkpoint import checkpoint
 
-from gnan_lib.spectral import jit, threshold_kernels
+from gnan_lib.spectral import jit, threshold_kernels, topk_kernels
 from gnan_lib.spectral.basis import Basis, Block, hops
 from gnan_lib.spectral.dropout import dropout
 from gnan_lib.spectral.gather import pad_lanes, weighted_gather
@@ -45,19 +45,27 @@ def _sparse(indices: Tensor, weights: Tensor, heads: int, nodes: int) -> Tensor:
     return torch.sparse_coo_tensor(indices, weights, shape, check_invariants=False).coalesce()
 
 
-class _Wavelets(torch.autograd.Function):
-    """The ψ that selection already computed, with its gradient for the coefficients."""
+class _ChosenWeights(torch.autograd.Function):
+    """The softmax that selection already computed, with its gradient for the coefficients."""
 
     @staticmethod
-    def forward(ctx: Any, coefficients: Tensor, values: Tensor, terms: Tensor) -> Tensor:
-        ctx.save_for_backward(terms)
-        return values.view_as(values)
+    def forward(ctx: Any, coefficients: Tensor, weights: Tensor, terms: Tensor) -> Tensor:
+        weights = weights.clone(memory_format=torch.contiguous_format)
+        ctx.save_for_backward(weights, terms)
+        return weights
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        (terms,) = ctx.saved_tensors
-        by_head = grad.transpose(0, 1).reshape(len(terms), 1, -1)
-        return (by_head @ terms.flatten(1, 2))[:, 0], None, None
+        weights, terms = ctx.saved_tensors
+        if jit.compiled(terms):
+            sums = torch.zeros(
+                jit.threads(len(grad) // 256), *terms.shape[::3], dtype=torch.float64
+            )
+            topk_kernels.backward(*map(jit.array, (weights, grad, terms, sums)))
+            return sums.sum(0).to(grad.dtype), None, None
+        pull = weights * (grad - (weights * grad).sum(-1, keepdim=True))
+        return (pull.transpose(0, 1)[..., None] * terms).sum((1, 2)), None, None
 
 
 class TopKAttention:
@@ -65,7 +73,7 @@ class TopKAttention:
 
     def __init__(self, choice: Choice, coefficients: Tensor) -> None:
         self.choice = choice
-        self.weights = _Wavelets.apply(coefficients, choice.values, choice.terms).softmax(-1)
+        self.weights = _ChosenWeights.apply(coefficients, choice.weights, choice.terms)
 
     def aggregate(self, values: Tensor, drop: float) -> Tensor:
         nodes, heads, k = self.weights.shape

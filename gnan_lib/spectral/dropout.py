@@ -26,7 +26,7 @@ class _Dropout(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor, seed: int, keep: float) -> Tensor:
         ctx.draw = seed, keep
-        out = values.new_empty(values.shape)
+        out = jit.empty(*values.shape, like=values)
         jit.threads(values.numel() // 2**16)
         _drop(jit.array(values).reshape(-1), seed, keep, out.numpy().reshape(-1))
         return out

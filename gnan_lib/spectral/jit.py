@@ -1,9 +1,11 @@
 """How this package compiles and launches its Numba kernels."""
 
+import math
 from functools import cache
 from typing import Any
 
 import numba
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -40,3 +42,12 @@ def array(tensor: Tensor) -> Any:
 def seed() -> int:
     """A kernel's seed, drawn from PyTorch's generator so that ``torch.manual_seed`` governs it."""
     return int(torch.randint(2**31, ()))
+
+
+def empty(*shape: int, like: Tensor) -> Tensor:
+    """``like.new_empty``, but from NumPy on a CPU: its huge pages make first use much cheaper."""
+    if like.device.type != "cpu":
+        return like.new_empty(shape)
+    size = math.prod(shape) * like.element_size()
+    room = torch.from_numpy(np.empty(size + 64, np.uint8))
+    return room[-room.data_ptr() % 64 :][:size].view(like.dtype).view(shape)

@@ -19,7 +19,7 @@ LANES = 16
 
 
 class Vector(types.Type):
-    """``LANES`` floats, or ``LANES`` truth values."""
+    """``LANES`` floats; or integers, which only compare; or truth values."""
 
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
@@ -143,6 +143,17 @@ def bits(typing: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def how_many(typing: Any, mask: Any) -> Any:
+    """The number of lanes that hold."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        packed = builder.bitcast(values[0], ir.IntType(LANES))
+        return builder.ctpop(builder.zext(packed, ir.IntType(64)))
+
+    return types.int64(mask), generate
+
+
+@intrinsic
 def total(typing: Any, vector: Any) -> Any:
     """The sum of the lanes."""
 
@@ -221,6 +232,16 @@ _define(operator.mul, ir.IRBuilder.fmul)
 _define(operator.truediv, ir.IRBuilder.fdiv)
 _define(operator.and_, ir.IRBuilder.and_)
 _define(operator.or_, ir.IRBuilder.or_)
-_define(operator.gt, lambda builder, a, b: builder.fcmp_ordered(">", a, b), compares=True)
-_define(operator.ge, lambda builder, a, b: builder.fcmp_ordered(">=", a, b), compares=True)
-_define(operator.eq, lambda builder, a, b: builder.fcmp_ordered("==", a, b), compares=True)
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        whole = isinstance(a.type.element, ir.IntType)
+        return (builder.icmp_signed if whole else builder.fcmp_ordered)(symbol, a, b)
+
+    return emit
+
+
+_define(operator.gt, _comparison(">"), compares=True)
+_define(operator.ge, _comparison(">="), compares=True)
+_define(operator.eq, _comparison("=="), compares=True)

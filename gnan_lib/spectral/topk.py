@@ -16,7 +16,7 @@ from gnan_lib.spectral.candidates import as_tensors, candidate_list
 from gnan_lib.spectral.topk_kernels import Shortlist
 
 SHORTLIST = 1024
-"""Pairs listed a row, if memory allows and k is small."""
+"""Pairs listed a row, if memory allows; a component up to four times this is listed whole."""
 
 
 class Choice(NamedTuple):
@@ -24,23 +24,27 @@ class Choice(NamedTuple):
 
     Attributes:
         values: ψ, ``[N, heads, k]``.
+        weights: Their softmax.
         nodes: ``[N, heads, k]``.
         terms: The basis at those pairs, ``[heads, N, k, order + 1]``: all that a gradient needs.
     """
 
     values: Tensor
+    weights: Tensor
     nodes: Tensor
     terms: Tensor
 
     def heads(self, first: int, count: int) -> "Choice":
         """The choices of one layer's heads."""
         span = slice(first, first + count)
-        return Choice(self.values[:, span], self.nodes[:, span].contiguous(), self.terms[span])
+        return Choice(
+            self.values[:, span], self.weights[:, span], self.nodes[:, span], self.terms[span]
+        )
 
 
 def top_places(values: Tensor, nodes: Tensor, k: int) -> Tensor:
     """Where along the last axis the k greatest values lie; ties go to the lower of ``nodes``."""
-    last = values.topk(k, sorted=False).values.amin(-1, keepdim=True)
+    last = values.topk(k).values[..., -1:]
     rank = torch.where(values == last, nodes.int(), torch.iinfo(torch.int32).max)
     places = rank.masked_fill_(values > last, -1).topk(k, largest=False, sorted=False).indices
     # A canonical order, so that dropout and sums do not depend on where the pairs were stored.
@@ -54,7 +58,7 @@ class TensorShortlist(NamedTuple):
     terms: Tensor  # [N, order + 1, M]
     nodes: Tensor  # [N, M]
     reachable: Tensor  # [N, M]
-    bounds: Tensor  # [N, 2, order + 1]; zeros where a list is complete, empty for candidates
+    bounds: Tensor  # [N, 2, order + 1]; zeros where a list is complete, empty if all are
 
 
 class Selector:
@@ -81,17 +85,19 @@ class Selector:
             if self.calls:
                 self.shortlist = self._list_lanes() if kernels else self._list_tensors()
         self.calls += 1
+        shape = basis.num_nodes, heads, self.k
         choice = Choice(
-            coefficients.new_empty(basis.num_nodes, heads, self.k),
-            basis.nodes.new_empty(basis.num_nodes, heads, self.k),
-            coefficients.new_empty(heads, basis.num_nodes, self.k, count),
+            *(jit.empty(*shape, like=like) for like in (coefficients, coefficients, basis.nodes)),
+            terms=jit.empty(heads, basis.num_nodes, self.k, count, like=coefficients),
         )
         (self._choose_lanes if kernels else self._choose_tensors)(coefficients, choice)
         return choice
 
     def _length(self) -> int:
         affordable = self.basis.budget // (max(self.basis.num_nodes, 1) * (self.basis.order + 2))
-        return min(self.basis.largest, max(min(max(SHORTLIST, 8 * self.k), affordable), self.k + 1))
+        largest = self.basis.largest
+        wanted = largest if largest <= 4 * SHORTLIST else max(SHORTLIST, 8 * self.k)
+        return min(largest, max(min(wanted, affordable), self.k + 1))
 
     def _importance(self) -> Tensor:
         """A piecewise linear filter's coefficients fall off as 1 / i²; the node itself leads."""
@@ -138,7 +144,10 @@ class Selector:
             nodes[rows, : places.size(1)] = columns[places]
             rest = terms.mul_(torch.ones_like(sizes).scatter_(1, places, 0)[:, None])
             bounds[rows] = torch.stack(rest.aminmax(dim=2), dim=1)
-        return TensorShortlist(listed, nodes, (listed != 0).any(1), bounds)
+        complete = length == basis.largest
+        return TensorShortlist(
+            listed, nodes, (listed != 0).any(1), bounds[:0] if complete else bounds
+        )
 
     def _choose_tensors(self, coefficients: Tensor, choice: Choice) -> None:
         basis = self.basis
@@ -180,7 +189,7 @@ class Selector:
         filled = best != -torch.inf
         chosen = terms.gather(2, places.flatten(1)[:, None].expand(-1, terms.size(1), -1))
         chosen = chosen.unflatten(2, places.shape[1:]) * filled[:, None]
-        choice.values[where] = best
+        choice.values[where], choice.weights[where] = best, best.softmax(-1)
         choice.nodes[where] = (
             nodes.expand_as(values).gather(2, places).where(filled, rows[:, None, None])
         )

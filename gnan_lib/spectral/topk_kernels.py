@@ -15,11 +15,23 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from gnan_lib.spectral import jit
 from gnan_lib.spectral.basis import Basis, fill_lanes, lane_buffer, wavelet, within_reach
-from gnan_lib.spectral.simd import LANES, absolute, bits, fma, lane, load, splat, store, where
+from gnan_lib.spectral.simd import (
+    LANES,
+    absolute,
+    bits,
+    exp,
+    fma,
+    how_many,
+    lane,
+    load,
+    splat,
+    store,
+    total,
+    where,
+)
 
 # The tile counts after which a bound is checked; one a lane, so that all come from one sum.
 CHECKPOINTS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 2**30])
-_NOBODY = 2**62
 _BUCKETS = 1024
 
 
@@ -46,46 +58,83 @@ class Shortlist(NamedTuple):
     def empty(cls, basis: Basis, length: int, *, bounded: bool) -> "Shortlist":
         """Room for ``length`` pairs a row, or for its whole component if that is smaller."""
         tiles = -(-np.minimum(basis.graph.stop - basis.graph.start, length) // LANES)
-        rows, count = len(tiles), basis.order + 1
+        rows, count, like = len(tiles), basis.order + 1, torch.from_numpy(basis.graph.weights)
         return cls(
             first_tile=np.concatenate([[0], tiles.cumsum()]),
-            terms=torch.zeros(tiles.sum(), count, LANES, dtype=basis.dtype).numpy(),
+            terms=jit.empty(int(tiles.sum()), count, LANES, like=like).zero_().numpy(),
             nodes=np.zeros(tiles.sum() * LANES, np.int32),
             counts=np.zeros(rows, np.int64),
             complete=np.zeros(rows, bool),
-            bounds=torch.zeros(rows * bounded, 2, count, LANES, dtype=basis.dtype).numpy(),
+            bounds=jit.empty(rows * bounded, 2, count, LANES, like=like).numpy(),
         )
 
 
+@jit.serial
+def _pools(terms: Any, count: int, k: int) -> Any:
+    """Lists of contenders: their ψ, nodes and places among the terms. The last list is scratch."""
+    shape = count + 1, (max(2 * k, k + LANES) + 3 * LANES) // LANES * LANES
+    return np.zeros(shape, terms.dtype), np.zeros(shape, np.int32), np.zeros(shape, np.int64)
+
+
 @jit.inlined
-def _offer(best: Any, who: Any, slots: Any, at: int, value: Any, node: int, slot: int) -> None:
-    """Insert into list ``at``, which is sorted by value and then by node; the last drops out."""
-    place = best.shape[1]
-    while place and (
-        value > best[at, place - 1] or (value == best[at, place - 1] and node < who[at, place - 1])
-    ):
-        place -= 1
-        if place + 1 < best.shape[1]:
-            best[at, place + 1] = best[at, place]
-            who[at, place + 1] = who[at, place]
-            slots[at, place + 1] = slots[at, place]
-    if place < best.shape[1]:
-        best[at, place], who[at, place], slots[at, place] = value, node, slot
+def _settle(best: Any, who: Any, slots: Any, pool: int, size: int, k: int) -> Any:
+    """Sort a pool by ψ and then by node, and keep k. Returns its size and the ψ to beat.
+
+    Each contender's rank is counted with vector comparisons, which leaves no branch to mispredict.
+    """
+    room, spare = best.shape[1], len(best) - 1
+    store(best, pool * room + size, splat(best, -np.inf))
+    for entry in range(size):
+        value, node, rank = best[pool, entry], who[pool, entry], 0
+        for at in range(pool * room, pool * room + size, LANES):
+            rivals = load(best, at)
+            rank += how_many(
+                (rivals > value) | ((rivals == value) & (splat(who, node) > load(who, at)))
+            )
+        place = np.uint64(rank)
+        best[spare, place], who[spare, place], slots[spare, place] = value, node, slots[pool, entry]
+    for entry in range(min(size, k)):
+        best[pool, entry], who[pool, entry] = best[spare, entry], who[spare, entry]
+        slots[pool, entry] = slots[spare, entry]
+    return min(size, k), best[pool, k - 1] if size >= k else -np.inf
 
 
 @jit.inlined
 def _publish(
-    best: Any, who: Any, slots: Any, at: int, terms: Any, step: int, out: Any, head: int, node: int
+    pools: Any, pool: int, size: int, terms: Any, step: int, out: Any, head: int, node: int
 ) -> None:
-    """Copy one finished list, with its pairs' terms. Spare places point at the node itself."""
-    values, nodes, chosen = out
-    for place in range(best.shape[1]):
-        filled = who[at, place] != _NOBODY
-        values[node, head, place] = best[at, place]
-        nodes[node, head, place] = who[at, place] if filled else node
-        slot = slots[at, place]
+    """Write out a settled pool, with its softmax and its pairs' terms."""
+    (best, who, slots), (values, weights, nodes, chosen) = pools, out
+    room, spare, mass = best.shape[1], len(best) - 1, splat(best, 0)
+    store(best, pool * room + size, splat(best, -np.inf))
+    for at in range(0, size, LANES):
+        value = load(best, pool * room + at)
+        weight = where(value > -np.inf, exp(value - best[pool, 0]), 0)
+        store(best, spare * room + at, weight)
+        mass = mass + weight
+    scale = 1 / total(mass)
+    for place in range(size):
+        values[node, head, place], nodes[node, head, place] = best[pool, place], who[pool, place]
+        weights[node, head, place], slot = best[spare, place] * scale, slots[pool, place]
         for term in range(chosen.shape[3]):
-            chosen[head, node, place, term] = terms[np.uint64(slot + term * step)] if filled else 0
+            chosen[head, node, place, term] = terms[np.uint64(slot + term * step)]
+    for place in range(size, values.shape[2]):
+        values[node, head, place], nodes[node, head, place] = -np.inf, node
+        weights[node, head, place] = 0 * scale  # NaN if the filter is, and nothing was chosen.
+        for term in range(chosen.shape[3]):
+            chosen[head, node, place, term] = 0
+
+
+@jit.serial
+def _fill_leverage(coefficients: Any, floors: Any, leverage: Any) -> None:
+    """max over heads of |c_i| / floor. A pair with Σ leverage_i |T_i| < 1 interests no head."""
+    for term in range(coefficients.shape[1]):
+        most = splat(floors, 0)
+        for head in range(len(coefficients)):
+            floor = load(floors, head * LANES)
+            ratio = where(floor > 0, splat(floors, abs(coefficients[head, term])) / floor, np.inf)
+            most = where(most > ratio, most, ratio)
+        store(leverage, term * LANES, most)
 
 
 @jit.serial
@@ -93,16 +142,28 @@ def _stream_share(
     graph: Any, rows: Any, widest: int, coefficients: Any, out: Any, thread: int, threads: int
 ) -> None:
     (heads, count), k = coefficients.shape, out[0].shape[2]
-    terms = lane_buffer(graph, count * widest * LANES)
-    best, floors = np.empty((heads * LANES, k), terms.dtype), lane_buffer(graph, heads * LANES)
-    who, slots = np.empty(best.shape, np.int64), np.zeros(best.shape, np.int64)
+    terms, floors = lane_buffer(graph, count * widest * LANES), lane_buffer(graph, heads * LANES)
+    best, who, slots = pools = _pools(terms, heads * LANES, k)
+    leverage = lane_buffer(graph, count * LANES)
+    sizes, full = np.empty(heads * LANES, np.int64), best.shape[1] - 2 * LANES
     for begin in range(thread * LANES, len(rows), threads * LANES):
         block = rows[begin : begin + LANES]
         fill_lanes(graph, block, count - 1, terms)
         first = graph.start[block[0]]
         step = (graph.stop[block[-1]] - first) * LANES
-        best[:], floors[:], who[:] = -np.inf, -np.inf, _NOBODY
-        for at in range(0, step, LANES):
+        floors[:], sizes[:] = -np.inf, 0
+        raised = True
+        # Hubs come last and have the largest ψ, so going backwards raises the floors soonest.
+        for at in range(step - LANES, -1, -LANES):
+            if raised and (step - at) % (64 * LANES) == LANES:
+                _fill_leverage(coefficients, floors, leverage)
+                raised = False
+            reach = splat(terms, 0)
+            for term in range(count):
+                extent = absolute(load(terms, at + term * step))
+                reach = fma(extent, load(leverage, term * LANES), reach)
+            if bits(splat(terms, 0.99) > reach) == 2**LANES - 1:
+                continue
             for head in range(heads):
                 value = wavelet(terms, at, step, coefficients, head)
                 contends = value >= load(floors, head * LANES)
@@ -112,13 +173,18 @@ def _stream_share(
                 while hits:
                     index = trailing_zeros(hits)
                     hits &= hits - 1
-                    entry, node = head * LANES + index, graph.nodes[first + at // LANES]
-                    _offer(best, who, slots, entry, lane(value, index), node, at + index)
-                    floors[entry] = best[entry, k - 1]
+                    pool = head * LANES + index
+                    size = sizes[pool]
+                    best[pool, size], slots[pool, size] = lane(value, index), at + index
+                    who[pool, size], sizes[pool] = graph.nodes[first + at // LANES], size + 1
+                    if size + 1 == full:
+                        sizes[pool], floors[pool] = _settle(best, who, slots, pool, full, k)
+                        raised = True
         for index, row in enumerate(block):
             for head in range(heads):
-                entry = head * LANES + index
-                _publish(best, who, slots, entry, terms, step, out, head, graph.nodes[row])
+                pool = head * LANES + index
+                size, _ = _settle(best, who, slots, pool, sizes[pool], k)
+                _publish(pools, pool, size, terms, step, out, head, graph.nodes[row])
 
 
 @jit.parallel
@@ -129,29 +195,25 @@ def stream(graph: Any, rows: Any, widest: int, coefficients: Any, out: Any, thre
 
 
 @jit.serial
-def _rank(graph: Any, sizes: Any, index: int, first: int, k: int, ranked: Any, tally: Any) -> int:
-    """Sort one lane's reachable columns by size, roughly: a counting sort on the leading bits.
+def _rank(sizes: Any, by_number: Any, k: int, ranked: Any, tally: Any) -> int:
+    """Sort one row's reachable columns by size, roughly: a counting sort on the leading bits.
 
     The k lowest-numbered nodes go first, since a flat filter ties everything and chooses them.
     """
-    width = len(sizes)
-    leading = sizes.view(np.int32)
-    lowest = np.full((1, k), -np.inf)
-    who, slots = np.full((1, k), _NOBODY), np.zeros((1, k), np.int64)
-    for column in range(width):
-        if graph.nodes[first + column] < who[0, k - 1] and leading[column, index]:
-            _offer(lowest, who, slots, 0, 0.0, graph.nodes[first + column], column)
-    for place in range(k):
-        if who[0, place] != _NOBODY:
-            sizes[slots[0, place], index] = np.inf
+    width, leading = len(sizes), sizes.view(np.int32)
+    for column in by_number:
+        if sizes[column]:
+            sizes[column], k = np.inf, k - 1
+            if not k:
+                break
     tally[:] = 0
     for column in range(width):
-        tally[_BUCKETS - (leading[column, index] >> 21)] += 1
+        tally[_BUCKETS - (leading[column] >> 21)] += 1
     reachable = width - tally[_BUCKETS]
     for bucket in range(_BUCKETS):
         tally[bucket + 1] += tally[bucket]
     for column in range(width):
-        bucket = _BUCKETS - 1 - (leading[column, index] >> 21)
+        bucket = _BUCKETS - 1 - (leading[column] >> 21)
         ranked[tally[bucket]] = column
         tally[bucket] += 1
     return int(reachable)
@@ -161,27 +223,30 @@ def _rank(graph: Any, sizes: Any, index: int, first: int, k: int, ranked: Any, t
 def _list_share(
     graph: Any, widest: int, importance: Any, k: int, shortlist: Any, thread: int, threads: int
 ) -> None:
-    count, total = len(importance), len(graph.nodes)
+    count, rows = len(importance), len(graph.nodes)
     first_tile, tiles, nodes, counts, complete, bounds = shortlist
     terms, listed = lane_buffer(graph, count * widest * LANES), lane_buffer(graph, widest * LANES)
-    all_sizes = np.empty((widest, LANES), np.float32)
+    sizes, by_number = np.empty((LANES, widest), np.float32), np.empty(0, np.int64)
+    span = -1, -1
     ranked, tally = np.empty((LANES, widest), np.int32), np.empty(_BUCKETS + 1, np.int64)
     least, most = np.empty((count, LANES), terms.dtype), np.empty((count, LANES), terms.dtype)
-    for begin in range(thread * LANES, total, threads * LANES):
-        block = np.arange(begin, min(begin + LANES, total))
+    for begin in range(thread * LANES, rows, threads * LANES):
+        block = np.arange(begin, min(begin + LANES, rows))
         fill_lanes(graph, block, count - 1, terms)
         first = graph.start[begin]
         step = (graph.stop[block[-1]] - first) * LANES
-        sizes = all_sizes[: step // LANES]
+        if span != (first, step):
+            span, by_number = (first, step), np.argsort(graph.nodes[first : first + step // LANES])
         for at in range(0, step, LANES):
             size = splat(terms, 0)
             for term in range(count):
                 size = fma(absolute(load(terms, term * step + at)), importance[term], size)
-            store(listed, at, where(within_reach(terms, at, step, count), size + 1e-30, 0))
-        sizes.reshape(-1)[:] = listed[:step]
+            size = where(within_reach(terms, at, step, count), size + 1e-30, 0)
+            for index in range(LANES):
+                sizes[index, at // LANES] = lane(size, index)
         listed[:step] = 0
         for index, row in enumerate(block):
-            reachable = _rank(graph, sizes, index, first, k, ranked[index], tally)
+            reachable = _rank(sizes[index, : len(by_number)], by_number, k, ranked[index], tally)
             counts[row] = min(reachable, (first_tile[row + 1] - first_tile[row]) * LANES)
             complete[row] = counts[row] == reachable
             for place in range(counts[row]):
@@ -227,8 +292,7 @@ def _scan_share(
     (heads, count), k = coefficients.shape, out[0].shape[2]
     first_tile, tiles, nodes, counts, complete, bounds = shortlist
     terms = tiles.reshape(-1)
-    best = np.empty((1, k), terms.dtype)
-    who, slots = np.empty((1, k), np.int64), np.zeros((1, k), np.int64)
+    best, who, slots = pools = _pools(terms, 1, k)
     flat = [not coefficients[head, 1:].any() for head in range(heads)]
     for row in range(begin, end):
         for head in range(heads):
@@ -237,30 +301,40 @@ def _scan_share(
                 side = 1 if coefficients[head, term] > 0 else 0
                 extreme = load(bounds, ((row * 2 + side) * count + term) * LANES)
                 ceilings = fma(extreme, coefficients[head, term], ceilings)
-            for place in range(k):
-                best[0, place], who[0, place] = -np.inf, _NOBODY
-            checkpoint, certain = 0, False
+            size = settled = checkpoint = 0
+            floor, enough = -np.inf, False
             for done in range(1, (counts[row] + LANES - 1) // LANES + 1):
                 tile = first_tile[row] + done - 1
                 value = wavelet(terms, tile * count * LANES, LANES, coefficients, head)
                 left = counts[row] - (done - 1) * LANES
-                hits = bits(value >= best[0, k - 1]) & ((1 << min(left, LANES)) - 1)
+                hits = bits(value >= floor) & ((1 << min(left, LANES)) - 1)
                 while hits:
-                    index = trailing_zeros(hits)
-                    hits &= hits - 1
-                    node, slot = nodes[tile * LANES + index], tile * count * LANES + index
-                    _offer(best, who, slots, 0, lane(value, index), node, slot)
-                if done == CHECKPOINTS[checkpoint] or left <= LANES:
-                    certain = best[0, k - 1] > lane(ceilings, checkpoint) or (
-                        flat[head] and bounds.size > 0 and done * LANES > k
+                    index, place = trailing_zeros(hits), np.uint64(size)
+                    hits, size = hits & (hits - 1), size + 1
+                    best[0, place], slots[0, place] = (
+                        lane(value, index),
+                        tile * count * LANES + index,
                     )
-                    if certain:
-                        break
-                    checkpoint += 1
-            if not (certain or complete[row]):
+                    who[0, place] = nodes[np.uint64(tile * LANES + index)]
+                due = done == CHECKPOINTS[checkpoint] or left <= LANES
+                ceiling = lane(ceilings, checkpoint)
+                enough = flat[head] and bounds.size > 0 and done * LANES > k
+                if due and not enough:
+                    store(best, size, splat(best, -np.inf))
+                    above = 0
+                    for at in range(0, size, LANES):
+                        above += how_many(load(best, at) > ceiling)
+                    enough = above >= k
+                if size > settled and (enough or left <= LANES or size >= max(2 * k, LANES)):
+                    settled, floor = _settle(best, who, slots, 0, size, k)
+                    size = settled
+                if enough:
+                    break
+                checkpoint += due
+            if not (enough or complete[row]):
                 unsure[row] = True
                 break
-            _publish(best, who, slots, 0, terms, LANES, out, head, row_nodes[row])
+            _publish(pools, 0, size, terms, LANES, out, head, row_nodes[row])
 
 
 @jit.parallel
@@ -272,3 +346,22 @@ def scan(
         for begin in range(np.int64(thread) * 256, len(unsure), threads * 256):
             end = min(begin + 256, len(unsure))
             _scan_share(row_nodes, shortlist, coefficients, out, unsure, begin, end)
+
+
+@jit.parallel
+def backward(weights: Any, grad: Any, terms: Any, sums: Any) -> None:
+    """From the weights' gradient to the coefficients', into ``sums``, a copy a thread."""
+    (rows, heads, k), count = weights.shape, terms.shape[3]
+    for part in prange(len(sums)):
+        for head in range(heads):
+            mine = np.zeros(count)
+            for row in range(rows * part // len(sums), rows * (part + 1) // len(sums)):
+                average = 0.0
+                for place in range(k):
+                    average += weights[row, head, place] * grad[row, head, place]
+                for place in range(k):
+                    pull = weights[row, head, place] * (grad[row, head, place] - average)
+                    for term in range(count):
+                        mine[term] += pull * terms[head, row, place, term]
+            for term in range(count):
+                sums[part, head, term] = mine[term]

@@ -28,6 +28,8 @@ class Worker(Protocol):
 def _follow_parent(parent_id: int) -> None:
     """Leave Ctrl-C to the sweep, and exit if the sweep is killed outright."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # loky would take a loaded data set for a leak, and restart the process after every few runs.
+    loky.process_executor._MAX_MEMORY_LEAK_SIZE = float("inf")
 
     def watch() -> None:
         while os.getppid() == parent_id:

@@ -116,6 +116,15 @@ def test_shortlist_changes_no_choice_and_streams_only_some_rows(device, monkeypa
     assert any(0 < count < 600 for count in streamed)
 
 
+def test_long_rows_match_dense(device):
+    """Long enough for the streaming pass to start skipping columns."""
+    edge_index = edges_of(nx.barabasi_albert_graph(300, 2, seed=0))
+    conv = layer(order=9, k=3)
+    expected = oracle.attention(conv, edge_index, 300).topk(3).values
+    weights = conv.to(device).attention(edge_index.to(device), 300).to_dense()
+    assert_close(weights.topk(3).values.cpu(), expected)
+
+
 def test_flat_filter_ties_go_to_the_lowest_nodes_without_streaming(device, monkeypatch):
     monkeypatch.setattr(topk, "SHORTLIST", 32)
     edge_index = edges_of(nx.random_regular_graph(4, 200, seed=0)).to(device)

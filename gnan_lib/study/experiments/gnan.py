@@ -1,0 +1,217 @@
+"""The runs behind the GNAN paper's tables and figures."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from gnan_lib.datasets.fingerprint import pinned, pins
+from gnan_lib.study.experiments.node_settings import (
+    CITATION,
+    GNANS,
+    GRAPHS,
+    METHODS,
+    WEBKB,
+    alternatives,
+    node_runs,
+    settings_for,
+)
+from gnan_lib.study.spec import Cell, RunSpec, Table, check_choice
+
+Names = str | Sequence[str]
+Changes = Mapping[str, Any] | None
+
+K_VALUES = (1, 2, 5, 10, 20, 50, 100)
+THRESHOLDS = (1e-9, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1, 10)
+BAND_STEPS = (1.0, 0.5, 0.25)
+EGO_NODE = 54
+"""CiteSeer's first node with three or more neighbours, and 30 to 45 nodes of three or more
+classes within three hops: a picture that can be read. No result went into the choice."""
+
+
+def names(given: Names) -> list[str]:
+    """A list, or text such as ``"cora,texas"`` from the command line, in lower case."""
+    parts = given.split(",") if isinstance(given, str) else given
+    return list(dict.fromkeys(name.strip().lower() for name in parts))
+
+
+def _graphs(
+    given: Names | None, profile: str, usual: Sequence[str], quick: Sequence[str]
+) -> list[str]:
+    """The reader's graphs, or else the profile's."""
+    return names(given or (quick if profile == "quick" else usual))
+
+
+def graph_statistics(profile: str = "published", graphs: Names | None = None) -> list[Cell]:
+    """Table 1."""
+    cells = []
+    for graph in names(graphs or GRAPHS):
+        check_choice("graph", graph, pins("node"))
+        spec = RunSpec("node-statistics", graph, pinned("node", graph), "statistics", 1, {})
+        cells.append(Cell(graph, "statistics", (spec,)))
+    return cells
+
+
+def node_classification(
+    profile: str = "published",
+    graphs: Names | None = None,
+    methods: Names = METHODS,
+    runs: int | None = None,
+    settings: Changes = None,
+) -> list[Cell]:
+    """Tables 2 and 3. ``settings`` changes those of every method named."""
+    cells = []
+    for graph in _graphs(graphs, profile, GRAPHS, WEBKB):
+        for method in names(methods):
+            reduced = (profile, graph, method) == ("published", "pubmed", "gnan-t")
+            count = runs if runs is not None else 2 if profile == "quick" else 3 if reduced else 10
+            chosen = settings_for(method, graph, profile, settings)
+            cells.append(Cell(graph, method, node_runs(method, graph, chosen, count)))
+    return cells
+
+
+def choices(
+    profile: str = "published", graphs: Names | None = None, methods: Names = METHODS
+) -> list[Cell]:
+    """Every option that was compared on validation data. A row's label is ``method option``."""
+    return [
+        replace(cell, method=f"{method} {' '.join(map(str, option.values()))}")
+        for graph in _graphs(graphs, profile, GRAPHS, ["texas"])
+        for method in names(methods)
+        for option in alternatives(method, graph)
+        for cell in node_classification(profile, [graph], [method], settings=option)
+    ]
+
+
+def homophily_bins(
+    profile: str = "published", graphs: Names | None = None, methods: Names = METHODS
+) -> list[Cell]:
+    """Figure 2: the runs of Table 2 that share one set of test nodes, and those nodes' β_v."""
+    chosen = _graphs(graphs, profile, ["citeseer", "pubmed"], ["texas"])
+    runs = [
+        replace(cell, runs=tuple(run for run in cell.runs if run.split == 0))
+        for cell in node_classification(profile, chosen, methods)
+    ]
+    return [*graph_statistics(profile, chosen), *runs]
+
+
+def sparsity(
+    profile: str = "published",
+    graphs: Names | None = None,
+    k_values: Sequence[int] = K_VALUES,
+    thresholds: Sequence[float] = THRESHOLDS,
+    epochs: int | None = None,
+) -> list[Cell]:
+    """Figure 3: one timed run for each k and each threshold."""
+    epochs = epochs or {"quick": 20, "paper": 500}.get(profile, 100)
+    points = [("gnan-k", "k", k) for k in k_values]
+    cells = []
+    for graph in _graphs(graphs, profile, ["chameleon", "cora"], ["texas"]):
+        for method, name, value in [*points, *(("gnan-t", "threshold", t) for t in thresholds)]:
+            changes = {name: value, "max_epochs": epochs, "patience": epochs}
+            settings = settings_for(method, graph, "published", changes)
+            runs = node_runs(method, graph, settings, 1, "node-density")
+            cells.append(Cell(graph, f"{method} {value}", runs))
+    return cells
+
+
+def _probe(
+    task: str, method: str, graph: str, model: Mapping[str, Any], count: int, **options: Any
+) -> tuple[RunSpec, ...]:
+    check_choice("model", method, GNANS)
+    return node_runs(method, graph, {"model": model, **options}, count, task)
+
+
+def even_bands(steps: Sequence[float] = BAND_STEPS) -> list[list[float]]:
+    """The spectrum, 0 to 2, cut into bands of each width."""
+    if not all(0.01 <= step <= 2 for step in steps):
+        raise ValueError(f"A band's width must lie between 0.01 and 2, not {list(steps)}.")
+    return [
+        [round(index * step, 8), min(round((index + 1) * step, 8), 2)]
+        for step in steps
+        for index in range(int(-(-2 // step)))
+    ]
+
+
+def band_ablation(
+    profile: str = "published",
+    graphs: Names | None = None,
+    methods: Names = GNANS,
+    bands: Sequence[Sequence[float]] | None = None,
+    runs: int | None = None,
+) -> list[Cell]:
+    """Figures 4 and 5. A row's label is ``method layers``."""
+    bands = bands or even_bands()
+    if not all(len(band) == 2 and 0 <= band[0] < band[1] <= 2 for band in bands):
+        raise ValueError(f"Each band must be [low, high] with 0 <= low < high <= 2, not {bands}.")
+    count = runs or (2 if profile == "quick" else 10)
+    return [
+        Cell(
+            graph,
+            f"{method} {layers}",
+            _probe("node-bands", method, graph, model, count, bands=bands),
+        )
+        for graph in _graphs(graphs, profile, WEBKB, WEBKB)
+        for method in names(methods)
+        for layers in (2, 1)
+        for model in [settings_for(method, graph, profile, {"layers": layers})]
+    ]
+
+
+def many_heads(method: str, graph: str, profile: str, heads: int | None = None) -> dict[str, Any]:
+    """Table 4's model: 12 heads, or 14 on CiteSeer, of 16 units unless the profile is the paper's."""
+    hidden = None if profile == "paper" else 16
+    changes = {"heads": heads or (14 if graph == "citeseer" else 12), "hidden": hidden}
+    return settings_for(method, graph, profile, changes)
+
+
+def head_ablation(
+    profile: str = "published",
+    graphs: Names | None = None,
+    methods: Names = GNANS,
+    heads: int | None = None,
+    runs: int | None = None,
+) -> list[Cell]:
+    """Table 4. On PubMed, the published profile has one run of GNAN-K and none of GNAN-T."""
+    cells = []
+    for graph in _graphs(graphs, profile, CITATION, ["texas"]):
+        for method in names(methods):
+            count = {"quick": 1, "paper": 10}.get(profile, 3)
+            if (profile, graph) == ("published", "pubmed"):
+                count = int(method == "gnan-k")
+            count, model = runs or count, many_heads(method, graph, profile, heads)
+            specs = _probe("node-heads", method, graph, model, count) if count else ()
+            cells.append(Cell(graph, method, specs))
+    return cells
+
+
+def ego_network(
+    profile: str = "published",
+    graph: str | None = None,
+    node: int = EGO_NODE,
+    radius: int = 3,
+    methods: Names = GNANS,
+) -> list[Cell]:
+    """Figure 1, from Table 4's models, whose many heads show the most variety."""
+    (graph,) = _graphs(graph, profile, ["citeseer"], ["texas"])
+    if not isinstance(radius, int) or radius < 1:
+        raise ValueError(f"radius must be a whole number of at least 1, not {radius!r}.")
+    return [
+        Cell(graph, method, _probe("node-ego", method, graph, model, 1, node=node, radius=radius))
+        for method in names(methods)
+        for model in [many_heads(method, graph, profile)]
+    ]
+
+
+TABLES = (
+    Table("gnan-2", node_classification, {"micro-f1": "test_accuracy"}),
+    Table("gnan-3", node_classification, {"macro-f1": "test_macro_f1"}),
+)
+EXPERIMENTS = {
+    "gnan-datasets": graph_statistics,
+    "gnan-tables": node_classification,
+    "gnan-choices": choices,
+    "gnan-sparsity": sparsity,
+    "gnan-bands": band_ablation,
+    "gnan-heads": head_ablation,
+    "gnan-ego": ego_network,
+}
