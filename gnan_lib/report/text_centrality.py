@@ -85,7 +85,7 @@ def flow(record: Record) -> Figure:
     axis.scatter(places, np.ones(count), 1500 * room * weights, theme.BLUE, linewidths=0, zorder=3)
     axis.scatter(middle, 1.8, 260, theme.INK, marker="s", zorder=3)
     ground = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}
-    for place in np.argsort(weights)[-12:]:
+    for place in np.flatnonzero(weights >= (0 if count <= 16 else 0.05)):
         lift = 4 + np.sqrt(1500 * room * weights[place]) / 2
         axis.annotate(
             f"{100 * weights[place]:.0f} %",
