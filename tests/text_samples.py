@@ -66,8 +66,3 @@ def use_made_up_data(monkeypatch, folder):
     """Look for data in ``folder``, and accept rows that are not the published ones."""
     monkeypatch.setenv("GNAN_DATA", str(folder))
     monkeypatch.setattr("gnan_lib.datasets.glue.pinned", lambda family, task: "unpinned")
-
-
-def give_trainer_plain_lists(monkeypatch):
-    """Keep ``Trainer`` from taking a folder of tests named datasets for Hugging Face's package."""
-    monkeypatch.setattr("transformers.trainer.is_datasets_available", lambda: False)

@@ -5,7 +5,6 @@ import torch
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
-from text_samples import give_trainer_plain_lists
 
 from gnan_lib.nn.text_pooling import POOLINGS, PooledClassifier, attention_centrality
 
@@ -231,8 +230,7 @@ def test_layers_default_to_the_last_four_that_exist(depth, expected):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_trainer_trains_it_and_it_loads_back(family, tmp_path, monkeypatch):
-    give_trainer_plain_lists(monkeypatch)
+def test_trainer_trains_it_and_it_loads_back(family, tmp_path):
     encoder = transformers.AutoModel.from_config(small_config(family, initializer_range=0.05))
     encoder.save_pretrained(tmp_path / "encoder")
     model = PooledClassifier.from_pretrained(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from text_samples import give_trainer_plain_lists, use_made_up_data, write_model, write_task
+from text_samples import use_made_up_data, write_model, write_task
 
 from gnan_lib.bench import text as benchmark
 from gnan_lib.datasets import glue
@@ -27,7 +27,6 @@ def model(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def data(monkeypatch, tmp_path):
     use_made_up_data(monkeypatch, tmp_path)
-    give_trainer_plain_lists(monkeypatch)
     write_task(tmp_path, "rte")
     return tmp_path
 
