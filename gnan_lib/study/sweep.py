@@ -1,5 +1,6 @@
 """Train whichever runs a store lacks."""
 
+import sys
 import threading
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -114,7 +115,7 @@ def sweep(
         TimeElapsedColumn(),
         TimeRemainingColumn(),
         console=console,
-        disable=not console.is_terminal,
+        disable=not sys.stderr.isatty(),  # Notebooks and logs get a line a run instead.
         speed_estimate_period=3600,
     )
     job = _Sweep(missing, store, progress)
