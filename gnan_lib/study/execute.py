@@ -22,6 +22,7 @@ RUNNERS = {
     "node-density": "gnan_lib.training.probes:density",
     "node-bands": "gnan_lib.training.probes:bands",
     "node-heads": "gnan_lib.training.probes:heads",
+    "node-candidates": "gnan_lib.training.probes:candidates",
     "node-ego": "gnan_lib.training.probes:ego",
     "graph": "gnan_lib.training.graph:run",
     "graph-example": "gnan_lib.training.graph_example:run",

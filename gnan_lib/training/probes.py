@@ -23,6 +23,8 @@ from gnan_lib.training import node
 from gnan_lib.training.ablations import BandAblation, OnlyHeads, in_band
 from gnan_lib.training.problem import Problem, build_model
 
+SAMPLED_ROWS = 1000
+
 
 def statistics(spec: RunSpec, device: torch.device) -> Outcome:
     """Table 1's columns, and the β_v of the first split's test nodes (None if isolated)."""
@@ -130,6 +132,33 @@ def ego(spec: RunSpec, device: torch.device) -> Outcome:
     }
     intact = node.accuracy(model(problem.x, problem.edge_index), problem)
     return Outcome({"test_accuracy": intact}, details)
+
+
+def candidates(spec: RunSpec, device: torch.device) -> Outcome:
+    """A model trained with ``candidates``, and how far its attention is from exact attention.
+
+    Both use the trained filters. The distance is total variation, over a seeded sample of rows.
+    """
+    problem = node.problem_of(spec, device)
+    model = trained_model(spec, problem)
+    generator = torch.Generator().manual_seed(spec.seed)
+    rows = torch.randperm(problem.nodes, generator=generator)[:SAMPLED_ROWS].to(device)
+
+    def sampled() -> list[torch.Tensor]:
+        attentions = attend(model.layers, problem.edge_index, problem.nodes)
+        return [attention.matrix().index_select(1, rows).coalesce() for attention in attentions]
+
+    metrics = {"test_accuracy": node.accuracy(model(problem.x, problem.edge_index), problem)}
+    approximate = sampled()
+    for layer in model.layers:
+        layer.candidates = None
+    distances = [
+        round(
+            float((near - exact).coalesce().values().abs().sum()) / (2 * len(near) * len(rows)), 5
+        )
+        for near, exact in zip(approximate, sampled(), strict=True)
+    ]
+    return Outcome(metrics, {"total_variation": distances})
 
 
 def density(spec: RunSpec, device: torch.device) -> Outcome:

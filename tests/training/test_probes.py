@@ -47,11 +47,27 @@ def test_dropped_heads_contribute_nothing():
     assert_close(only.matrix().to_dense().sum(2).mean(1), torch.tensor([0.0, 1, 0]))
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
-def test_probes_share_one_trained_model(tmp_path, monkeypatch, device):
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def device(request):
+    return request.param
+
+
+@pytest.fixture
+def problem(tmp_path, monkeypatch, device):
+    """A generated graph in place of whichever one a run names."""
     monkeypatch.setattr(paths, "runs_dir", lambda: tmp_path)
     problem = node.Problem.of(block_model(80, signal=3), 0, torch.device(device))
     monkeypatch.setattr(node, "problem_of", lambda *arguments: problem)
+    return problem
+
+
+def test_distance_from_exact_attention_vanishes_once_candidates_cover_the_graph(problem, device):
+    _, few, all_of_them = gnan.candidate_sizes("quick", sizes=[13, 80])
+    assert max(execute(few.runs[0], device).details["total_variation"]) > 1e-3
+    assert max(execute(all_of_them.runs[0], device).details["total_variation"]) < 1e-3
+
+
+def test_probes_share_one_trained_model(problem, monkeypatch, device):
     trainings, train = [], node.train
     monkeypatch.setattr(node, "train", lambda *arguments: trainings.append(train(*arguments)))
     cells = [

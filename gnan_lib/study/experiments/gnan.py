@@ -202,6 +202,25 @@ def ego_network(
     ]
 
 
+def candidate_sizes(
+    profile: str = "published",
+    graphs: Names | None = None,
+    sizes: Sequence[int] = (16, 32, 64, 128, 256),
+    runs: int | None = None,
+) -> list[Cell]:
+    """GNAN-K with ``candidates=M``, labelled by M, and the same runs of the exact model."""
+    count = runs or {"quick": 1, "paper": 10}.get(profile, 3)
+    cells = []
+    for graph in _graphs(graphs, profile, ["cora", "chameleon", "pubmed"], ["texas"]):
+        cells += node_classification(profile, [graph], ["gnan-k"], count)
+        for size in sizes:
+            model = settings_for("gnan-k", graph, profile, {"candidates": size})
+            cells.append(
+                Cell(graph, str(size), _probe("node-candidates", "gnan-k", graph, model, count))
+            )
+    return cells
+
+
 TABLES = (
     Table("gnan-2", node_classification, {"micro-f1": "test_accuracy"}),
     Table("gnan-3", node_classification, {"macro-f1": "test_macro_f1"}),
@@ -214,4 +233,5 @@ EXPERIMENTS = {
     "gnan-bands": band_ablation,
     "gnan-heads": head_ablation,
     "gnan-ego": ego_network,
+    "gnan-candidates": candidate_sizes,
 }

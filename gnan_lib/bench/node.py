@@ -1,0 +1,112 @@
+"""GNAN's epoch (a training step and a validation pass) beside dense PyTorch and PyG's GAT.
+
+Ours is the mean over a real training run, set-up included, because selection's cost depends on the
+filter. A rival's cost does not, so it takes a few turns during that run and its median counts, with
+no set-up.
+"""
+
+import statistics
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch_geometric.data import Batch, Data
+
+from gnan_lib.bench.dense import DenseGNAN, PlainGAT
+from gnan_lib.bench.timing import seconds
+from gnan_lib.datasets.generated import block_model
+from gnan_lib.datasets.node import load_graph
+from gnan_lib.nn.gnan import GNAN, attend
+from gnan_lib.study.experiments.node_settings import settings_for
+from gnan_lib.training.node import Epoch, epochs
+from gnan_lib.training.problem import Problem, build_model
+
+RIVAL_TURNS = 3
+Row = dict[str, Any]
+
+
+def warm_up(device: torch.device) -> None:
+    """Compile or load every kernel, so that no measurement includes that."""
+    problem = Problem.of(block_model(64), 0, device)
+    for method, changes in (("gnan-k", {}), ("gnan-k", {"candidates": 16}), ("gnan-t", {})):
+        settings = settings_for(method, "actor", "quick", changes)
+        training = epochs(build_model(method, settings, problem), problem, settings)
+        next(training), next(training)
+
+
+def _rivals(
+    names: str, method: str, settings: Mapping[str, Any], problem: Problem
+) -> dict[str, Iterator[Epoch]]:
+    plain = replace(problem, x=problem.x.to_dense())
+    makers: dict[str, Callable[[], torch.nn.Module]] = {
+        "dense": lambda: DenseGNAN(_gnan(method, settings, plain), plain.edge_index, plain.nodes),
+        "gat": lambda: PlainGAT(*plain.shape).to(plain.labels.device),
+    }
+    rivals = {name: epochs(makers[name](), plain, settings) for name in names.split()}
+    for training in rivals.values():
+        next(training)
+    return rivals
+
+
+def _gnan(method: str, settings: Mapping[str, Any], problem: Problem) -> GNAN:
+    model = build_model(method, settings, problem)
+    assert isinstance(model, GNAN)
+    return model
+
+
+def race_training(
+    work: str, problem: Problem, method: str, settings: Mapping[str, Any], length: int, rivals: str
+) -> list[Row]:
+    """Train for ``length`` epochs, with the rivals' turns spread among them."""
+    torch.manual_seed(0)
+    device, model = problem.labels.device, _gnan(method, settings, problem)
+    others = _rivals(rivals, method, settings, problem)
+    ours = epochs(model, problem, settings)
+    laps: dict[str, list[float]] = {name: [] for name in ("ours", *others)}
+    set_up = seconds(lambda: attend(model.layers, problem.edge_index, problem.nodes), device)
+    for epoch in range(length):
+        laps["ours"].append(seconds(ours.__next__, device))
+        for name in others if epoch % -(-length // RIVAL_TURNS) == 0 else ():
+            laps[name].append(seconds(others[name].__next__, device))
+    mean = (set_up + sum(laps["ours"])) / length
+    shared = {"work": work, "graph": problem.name, "method": method}
+    extras = {"epochs": length, "steady": statistics.median(laps["ours"]), "first_pass": set_up}
+    rows = [{**shared, "implementation": "ours", "seconds": mean, **extras}]
+    for name in others:
+        theirs = statistics.median(laps[name])
+        rows.append({**shared, "implementation": name, "seconds": theirs, "ratio": theirs / mean})
+    return rows
+
+
+def _many_small() -> Data:
+    graphs = [block_model(30, features=32, degree=4, seed=seed) for seed in range(300)]
+    return Batch.from_data_list(graphs)
+
+
+# Work, graph, method, changes to its settings, epochs, rivals.
+CASES: list[tuple[str, str, str, dict[str, Any], int, str]] = [
+    ("exact", "cora", "gnan-k", {}, 500, "dense gat"),
+    ("exact", "chameleon", "gnan-k", {}, 300, "dense gat"),
+    ("exact", "pubmed", "gnan-k", {}, 150, "gat"),
+    ("exact", "cora", "gnan-t", {}, 100, "dense"),
+    ("exact", "chameleon", "gnan-t", {}, 100, "dense"),
+    ("candidates", "pubmed", "gnan-k", {"candidates": 64}, 100, "gat"),
+    ("candidates", "physics", "gnan-k", {"candidates": 64}, 30, "gat"),
+    ("other shapes", "squirrel-filtered", "gnan-k", {}, 100, "dense gat"),
+    ("other shapes", "minesweeper", "gnan-k", {}, 60, "gat"),
+    ("other shapes", "300 graphs of 30 nodes", "gnan-k", {}, 60, "gat"),
+    ("one head", "citeseer", "gnan-k", {"heads": 1, "hidden": 32}, 100, "dense gat"),
+    ("sixteen heads", "citeseer", "gnan-k", {"heads": 16, "hidden": 32}, 60, "gat"),
+]
+
+
+def measure(device: torch.device) -> list[Row]:
+    warm_up(device)
+    rows = []
+    for work, graph, method, changes, length, rivals in CASES:
+        generated = graph[0].isdigit()
+        problem = Problem.of(_many_small() if generated else load_graph(graph), 0, device, graph)
+        settings = settings_for(method, "actor" if generated else graph, "published", changes)
+        rows += race_training(work, problem, method, settings, length, rivals)
+    return rows
