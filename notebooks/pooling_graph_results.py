@@ -53,7 +53,7 @@ beside_paper(
 say(f"{report.agreement(results)} {report.resolution(results)}")
 
 # %% [markdown]
-# The two kinds of ± do not compare. Ours is the spread of single runs, most of which comes from the
+# The two kinds of ± do not compare. Ours is the spread of single runs, which includes the
 # luck of the split. The paper does not say what its own is; its size would fit the spread of three
 # averages over twenty splits each.
 #
@@ -130,7 +130,7 @@ report.block_table(
 # - **Fewer runs.** The paper trains three times on each of twenty splits, which it does not publish.
 #   That is the `paper` profile; the table's subscripts say how many runs this page has.
 # - **Patience.** The published runs stop once validation accuracy has stalled. The `paper` profile
-#   trains to the last epoch. The curves below show how much was still being gained.
+#   trains to the last epoch, which may favour the methods that the curves below show to learn slowly.
 # - **SAGPool** scores with a plain one-output GCN, as its authors do. PyG's `SAGPooling` adds a weight
 #   whose sign can reverse the ranking, and the paper does not say which it used.
 # - **The paper's average gains** include FRANKENSTEIN, for which we have a loader and no published
@@ -140,7 +140,7 @@ report.block_table(
 show(
     figures.learning_curves(results),
     "The best validation accuracy so far: the mean over runs, with one standard error. A run that "
-    "has stopped keeps its last value. Being a maximum, it overstates test accuracy.",
+    "has stopped keeps its last value, which flattens the curves. Being a maximum, it overstates test accuracy.",
     "Rising curves of validation accuracy against epoch, a panel for each data set.",
 )
 
