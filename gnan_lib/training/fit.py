@@ -1,0 +1,247 @@
+"""Train a node classifier on your own graph, save it, and apply it again."""
+
+import json
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from torch_geometric.data import Data
+
+from gnan_lib.datasets.own import Feature, Graph, as_graph
+from gnan_lib.spectral.gather import Features, sparse_if_faster
+from gnan_lib.study.environment import resolve_device
+from gnan_lib.study.execute import repeatable
+from gnan_lib.study.experiments.node_settings import DEFAULTS
+from gnan_lib.study.spec import check_choice
+from gnan_lib.study.store import atomic
+from gnan_lib.training.node import score, train
+from gnan_lib.training.problem import Problem, build_model, normalise
+
+FORMAT = 1
+METHODS = tuple(name for name in DEFAULTS if name != "geom-gcn")  # It needs published embeddings.
+_OPTIONAL = {"gnan-k": {"layers": 2, "candidates": 64}, "gnan-t": {"layers": 2}}
+_RATES = ("dropout", "skip_dropout", "teleport")
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A trained model and what it says about one graph. Rows follow ``graph.ids``.
+
+    Attributes:
+        metrics: Of the training run, as fractions: ``val_accuracy``, ``test_accuracy`` and so on.
+            There are no test metrics if the split has no test nodes.
+        probabilities: ``[N, classes]``, on the CPU.
+        classes: The label that each column of ``probabilities`` stands for.
+        model: In evaluation mode, and called as ``model(problem.x, problem.edge_index)``. For
+            another graph, use :meth:`save` and :func:`load`.
+        problem: The scaled features, the edges, and the nodes of each part of the split.
+    """
+
+    method: str
+    settings: Mapping[str, Any]
+    metrics: Mapping[str, float]
+    classes: Sequence[Any]
+    probabilities: Tensor = field(repr=False)
+    model: nn.Module = field(repr=False)
+    problem: Problem = field(repr=False)
+    graph: Graph = field(repr=False)
+    inputs: "_Inputs" = field(repr=False)
+
+    @property
+    def predictions(self) -> Tensor:
+        """Each node's likeliest class, ``[N]``, as a position in ``classes``."""
+        return self.probabilities.argmax(1)
+
+    @property
+    def labels(self) -> dict[Hashable, Any]:
+        """Each node's predicted label, by its id."""
+        predicted = (self.classes[index] for index in self.predictions.tolist())
+        return dict(zip(self.graph.ids, predicted, strict=True))
+
+    def save(self, folder: Path | str) -> None:
+        """Write ``model.json`` and ``model.safetensors``, which :func:`load` reads."""
+        description = {
+            "format": FORMAT,
+            "method": self.method,
+            "settings": self.settings,
+            "metrics": self.metrics,
+            "classes": list(self.classes),
+            "inputs": vars(self.inputs),
+        }
+        text = json.dumps(description, ensure_ascii=False)
+        weights = self.model.state_dict().items()
+        with atomic(Path(folder, "model.safetensors")) as scratch:
+            save_file({name: value.cpu().contiguous() for name, value in weights}, scratch)
+        with atomic(Path(folder, "model.json")) as scratch:
+            scratch.write_text(text + "\n", encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    """How the training graph's features became the model's inputs, to do the same to another's.
+
+    Attributes:
+        scale: The columns' means and deviations, or None if each row was divided by its sum.
+        ids: The nodes, if they had no features and each stood for itself.
+    """
+
+    features: Sequence[Feature]
+    scale: Sequence[Sequence[float]] | None = None
+    ids: Sequence[str] | None = None
+
+    @classmethod
+    def of(cls, graph: Graph) -> "_Inputs":
+        if not graph.features:
+            return cls([], ids=[str(node) for node in graph.ids])
+        low, high = normalise(graph.x).aminmax()
+        if low >= 0 and high > 0:  # Standardised columns would have negative entries.
+            return cls(graph.features)
+        spread, mean = torch.std_mean(graph.x.double(), dim=0, correction=0)
+        return cls(graph.features, [mean.tolist(), spread.where(spread > 0, 1).tolist()])
+
+    def _aligned(self, graph: Graph) -> Tensor:
+        """The graph's columns in the training order. A category's unseen values count as none."""
+
+        def kinds(features: Sequence[Feature]) -> set[tuple[str, Any]]:
+            return {(name, "text" if isinstance(part, str) else part) for name, part in features}
+
+        needed = kinds(self.features)
+        columns = {name for name, _ in needed}
+        if differing := needed ^ {kind for kind in kinds(graph.features) if kind[0] in columns}:
+            raise ValueError(
+                f"The feature {min(name for name, _ in differing)!r} is missing from this graph, "
+                "or differs in length or kind from the one that the model was trained on."
+            )
+        position = {feature: index for index, feature in enumerate(graph.features)}
+        padded = nn.functional.pad(graph.x, (0, 1))
+        return padded[:, [position.get(Feature(*feature), -1) for feature in self.features]]
+
+    def __call__(self, graph: Graph, device: torch.device) -> Features:
+        if self.ids is not None:
+            if self.ids != [str(node) for node in graph.ids]:
+                raise ValueError(
+                    "This model was trained without features, so it needs the same nodes in the "
+                    "same order."
+                )
+            ones = torch.ones(nodes := len(self.ids), device=device)
+            diagonal = torch.arange(nodes, device=device).expand(2, -1)
+            x = torch.sparse_coo_tensor(diagonal, ones, (nodes, nodes), check_invariants=True)
+        elif self.scale is None:
+            x = self._aligned(graph).to(device)
+            x = x / x.sum(1, keepdim=True).clamp(min=1e-12)
+        else:
+            mean, spread = torch.tensor(self.scale, dtype=torch.float64, device=device)
+            x = (self._aligned(graph).to(device) - mean) / spread
+        return sparse_if_faster(x.float())
+
+
+def _settings(method: str, changes: Mapping[str, Any]) -> dict[str, Any]:
+    check_choice("method", method, METHODS)
+    settings = {**DEFAULTS[method], "max_epochs": 500, "patience": 100}
+    examples = {**settings, **_OPTIONAL.get(method, {})}
+    for name, value in changes.items():
+        check_choice(f"setting of {method}", name, examples)
+        if value is None:
+            continue
+        if isinstance(examples[name], int):
+            wanted, fine = (
+                "a whole number of at least 1",
+                isinstance(value, Integral) and value >= 1,
+            )
+        else:
+            low, high = -torch.inf if name == "threshold" else 0, 1 if name in _RATES else torch.inf
+            wanted = f"a number from {low} to {high}"
+            fine = isinstance(value, Real) and low <= float(value) <= high
+        if not fine:
+            raise ValueError(f"{name} must be {wanted}, not {value!r}.")
+        settings[name] = type(examples[name])(value)
+    return settings
+
+
+def fit(
+    data: Any,
+    method: str = "gnan-k",
+    split: int = 0,
+    seed: int = 0,
+    *,
+    device: str | torch.device = "auto",
+    label: str | None = None,
+    features: Sequence[str] | str | None = None,
+    **settings: Any,
+) -> Fitted:
+    """Train under the study's protocol. ``data`` and the random number generators stay as they are.
+
+    Args:
+        data: A PyG ``Data``, in which ``y = -1`` marks a node to predict, or a networkx graph.
+        method: ``gnan-k``, ``gnan-t``, or a baseline such as ``mlp`` or ``gcn``.
+        split: Which column of the masks. Without masks, the seed of a stratified 48/32/20 split.
+        label: The networkx attribute to predict; by default ``label``, or else ``y``.
+        features: The networkx attributes to use; by default the vector ``x``, or else all others.
+        settings: Changes to the method's defaults, such as ``k=5`` or ``max_epochs=100``.
+
+    Example:
+        >>> from gnan_lib.datasets.generated import block_model
+        >>> fitted = fit(block_model(100), k=5, max_epochs=20)
+        >>> fitted.probabilities.shape
+        torch.Size([100, 2])
+    """
+    chosen, target = _settings(method, settings), resolve_device(device)
+    for name, value in {"split": split, "seed": seed}.items():
+        if not isinstance(value, Integral):
+            raise ValueError(f"{name} must be a whole number, not {value!r}.")
+    graph = as_graph(data, label, features)
+    if not graph.classes and not isinstance(data, Data | Graph):
+        raise ValueError("No node has a label. Name the attribute that holds them: label='...'.")
+    inputs = _Inputs.of(graph)
+    bare = Data(torch.zeros(len(graph.ids), 1), graph.edge_index, y=graph.y, **graph.split(split))
+    with repeatable(seed, target), torch.enable_grad():
+        problem = replace(Problem.of(bare, 0, target), x=inputs(graph, target))
+        trained = train(build_model(method, chosen, problem), problem, chosen)
+    metrics, probabilities = score(trained, problem), trained.logits.softmax(1).cpu()
+    return Fitted(
+        method, chosen, metrics, graph.classes, probabilities, trained.model, problem, graph, inputs
+    )
+
+
+def load(
+    folder: Path | str,
+    data: Any,
+    *,
+    device: str | torch.device = "auto",
+    label: str | None = None,
+    features: Sequence[str] | str | None = None,
+) -> Fitted:
+    """Apply a saved model to the graph that it was trained on, or to another with its features.
+
+    The files hold only numbers and text, so nothing in them is executed. ``data`` needs no labels,
+    and its features are scaled as the training graph's were.
+    """
+    target, graph = resolve_device(device), as_graph(data, label, features)
+    try:
+        saved = json.loads(Path(folder, "model.json").read_bytes())
+        if saved["format"] != FORMAT:
+            raise ValueError(f"it has format {saved['format']!r}, and this release reads {FORMAT}")
+        method, classes, metrics = saved["method"], list(saved["classes"]), saved["metrics"]
+        settings, inputs = _settings(method, saved["settings"]), _Inputs(**saved["inputs"])
+        weights = load_file(Path(folder, "model.safetensors"))
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, SafetensorError) as error:
+        raise ValueError(f"Cannot load a model from {folder}: {error}") from None
+    # The models take their number of classes from the largest label.
+    labels = torch.full([len(graph.ids)], len(classes) - 1, device=target)
+    nobody, edge_index = labels[:0], graph.edge_index.to(target)
+    with repeatable(0, target), torch.no_grad():
+        x = inputs(graph, target)
+        problem = Problem("this graph", x, edge_index, labels, nobody, nobody, nobody)
+        model = build_model(method, settings, problem).eval()
+        try:
+            model.load_state_dict(weights)
+        except RuntimeError as error:
+            raise ValueError(f"The weights in {folder} do not match model.json: {error}") from None
+        probabilities = model(x, edge_index).softmax(1).cpu()
+    return Fitted(method, settings, metrics, classes, probabilities, model, problem, graph, inputs)
