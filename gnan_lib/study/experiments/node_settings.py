@@ -79,7 +79,17 @@ _WIDE: dict[str, Settings] = {
 }
 
 # The options of `alternatives` with the best mean validation accuracy; a test holds them to it.
-CHOSEN: dict[tuple[str, str], Settings] = {}
+CHOSEN: dict[tuple[str, str], Settings] = {
+    ("gnan-t", "cornell"): {"lr": 0.05},
+    ("gnan-t", "texas"): {"lr": 0.02},
+    ("gnan-t", "wisconsin"): {"lr": 0.05},
+    ("gnan-t", "cornell-2022"): {"lr": 0.033},
+    ("gnan-k", "cornell"): {"lr": 0.1},
+    ("gnan-k", "texas"): {"lr": 0.03},
+    ("gnan-k", "wisconsin"): {"lr": 0.033},
+    ("gnan-k", "cornell-2022"): {"lr": 0.033},
+    **{("geom-gcn", graph): {"embedding": "poincare"} for graph in SMALL},
+}
 
 
 def listed_settings(method: str, graph: str, profile: str = "published") -> Settings:
