@@ -43,6 +43,17 @@ class HeatFilter(nn.Module):
         return torch.exp(-frequencies * self.scales)
 
 
+class BumpFilter(nn.Module):
+    """One head that passes the frequencies around ``peak``: a fixed Gaussian bump."""
+
+    def __init__(self, peak: float, width: float = 0.5, height: float = 1.0) -> None:
+        super().__init__()
+        self.peak, self.width, self.height = peak, width, height
+
+    def forward(self, frequencies: Tensor) -> Tensor:
+        return self.height * torch.exp(-(((frequencies - self.peak) / self.width) ** 2))
+
+
 @cache
 @torch.inference_mode(False)
 def _quadrature(order: int, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, Tensor]:

@@ -11,6 +11,7 @@ from gnan_lib.study.experiments.node_settings import (
     GRAPHS,
     METHODS,
     WEBKB,
+    adjustable,
     alternatives,
     node_runs,
     settings_for,
@@ -54,36 +55,42 @@ def graph_statistics(profile: str = "published", graphs: Names | None = None) ->
 def node_classification(
     profile: str = "published",
     graphs: Names | None = None,
-    methods: Names = METHODS,
+    methods: Names | None = None,
     runs: int | None = None,
     settings: Changes = None,
 ) -> list[Cell]:
-    """Tables 2 and 3. ``settings`` changes those of every method named."""
+    """Tables 2 and 3. Each of ``settings`` changes the methods that have such a setting."""
+    methods = names(methods or METHODS)
+    own = {method: adjustable(method) for method in methods}
+    changes = {name: value for name, value in (settings or {}).items() if value is not None}
+    for name in changes:
+        check_choice("setting of these methods", name, sorted(set().union(*own.values())))
     cells = []
     for graph in _graphs(graphs, profile, GRAPHS, WEBKB):
-        for method in names(methods):
+        for method in methods:
+            mine = {name: value for name, value in changes.items() if name in own[method]}
             reduced = (profile, graph, method) == ("published", "pubmed", "gnan-t")
             count = runs if runs is not None else 2 if profile == "quick" else 3 if reduced else 10
-            chosen = settings_for(method, graph, profile, settings)
+            chosen = settings_for(method, graph, profile, mine)
             cells.append(Cell(graph, method, node_runs(method, graph, chosen, count)))
     return cells
 
 
 def choices(
-    profile: str = "published", graphs: Names | None = None, methods: Names = METHODS
+    profile: str = "published", graphs: Names | None = None, methods: Names | None = None
 ) -> list[Cell]:
     """Every option that was compared on validation data. A row's label is ``method option``."""
     return [
         replace(cell, method=f"{method} {' '.join(map(str, option.values()))}")
         for graph in _graphs(graphs, profile, GRAPHS, ["texas"])
-        for method in names(methods)
+        for method in names(methods or METHODS)
         for option in alternatives(method, graph)
         for cell in node_classification(profile, [graph], [method], settings=option)
     ]
 
 
 def homophily_bins(
-    profile: str = "published", graphs: Names | None = None, methods: Names = METHODS
+    profile: str = "published", graphs: Names | None = None, methods: Names | None = None
 ) -> list[Cell]:
     """Figure 2: the runs of Table 2 that share one set of test nodes, and those nodes' β_v."""
     chosen = _graphs(graphs, profile, ["citeseer", "pubmed"], ["texas"])

@@ -116,7 +116,14 @@ def listed_settings(method: str, graph: str, profile: str = "published") -> Sett
 
 
 def alternatives(method: str, graph: str) -> list[Settings]:
-    """What we choose between on validation data: fragile learning rates, Geom-GCN's embedding."""
+    """What we choose between on validation data.
+
+    GNAN's listed rates for WebKB are fragile. SGC's listed decay suits splits with balanced
+    classes; on these it can leave the model predicting little but the largest class.
+    """
+    if method == "sgc" and graph in GRAPHS:
+        decay = listed_settings(method, graph)["weight_decay"]
+        return [{"weight_decay": round(decay / divisor, 9)} for divisor in (1, 10, 100, 1000)]
     if method == "geom-gcn" and graph in GRAPHS:
         return [{"embedding": name} for name in ("MDS", "poincare", "struc2vec")]
     if method in GNANS and graph in SMALL:
@@ -125,15 +132,21 @@ def alternatives(method: str, graph: str) -> list[Settings]:
     return []
 
 
+def adjustable(method: str) -> list[str]:
+    """The names of a method's settings."""
+    check_choice("method", method, DEFAULTS)
+    optional = {"gnan-k": ("layers", "candidates"), "gnan-t": ("layers",)}.get(method, ())
+    return [*DEFAULTS[method], "max_epochs", "patience", *optional]
+
+
 def settings_for(
     method: str, graph: str, profile: str, changes: Mapping[str, Any] | None = None
 ) -> Settings:
     """The study's settings, then ``changes``. A change to None keeps the study's value."""
     settings = listed_settings(method, graph, profile) | CHOSEN.get((method, graph), {})
     changes = {name: value for name, value in (changes or {}).items() if value is not None}
-    optional = {"gnan-k": ("layers", "candidates"), "gnan-t": ("layers",)}.get(method, ())
     for name in changes:
-        check_choice(f"setting of {method}", name, [*settings, *optional])
+        check_choice(f"setting of {method}", name, adjustable(method))
     settings |= changes
     if settings.get("layers") == 2:  # The neutral value, which keys leave out.
         del settings["layers"]
