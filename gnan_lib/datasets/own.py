@@ -1,6 +1,7 @@
 """A reader's own graph, from PyG, networkx or columns of values, checked and in one form."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
@@ -70,7 +71,7 @@ class Graph:
             node = int(labelled.int().argmax())
             found = "no node has a label"
             if labelled.any():
-                found = f"this and every other label is {self.classes[self.y[node]]!r}"
+                found = f"this and every other label is {self.classes[int(self.y[node])]!r}"
             raise ValueError(f"{self.where(node)}: {found}. Training needs at least two classes.")
         if index < 0 or (self.masks and index >= self.splits):
             last = f"0 to {self.splits - 1}" if self.masks else "any from 0 up"
@@ -154,16 +155,32 @@ def _from_data(data: Data) -> Graph:
     )
 
 
+def composed(text: str) -> str:
+    """One spelling of accented letters, which systems store in two ways that look alike."""
+    return unicodedata.normalize("NFC", text)
+
+
+def _lookalikes(what: str, values: Sequence[Any]) -> list[str]:
+    """Notes on values that differ only in case, spacing or a final stop."""
+    seen: dict[str, Any] = {}
+    return [
+        f"{first!r} and {value!r} count as different {what}."
+        for value in values
+        if (first := seen.setdefault("".join(str(value).casefold().split()).rstrip("."), value))
+        is not value
+    ]
+
+
 def _encode(labels: Sequence[Any]) -> tuple[Tensor, list[Any]]:
     """Classes go in order of first appearance, so that renaming them changes no result."""
     positions: dict[Any, int] = {}
-    classes, y = [], []
+    classes, y = list[Any](), list[int]()
     for label in labels:
         if label is None or label == "" or label != label:
             y.append(-1)
             continue
         # A data frame writes whole numbers as 1.0 once their column has a blank.
-        key = re.sub(r"^(-?\d+)[.,]0$", r"\1", label) if isinstance(label, str) else label
+        key = re.sub(r"^(-?\d+)[.,]0$", r"\1", composed(label)) if isinstance(label, str) else label
         if key not in positions:
             positions[key] = len(classes)
             classes.append(label)
@@ -205,11 +222,14 @@ def from_columns(
                 notes.append(f"{name!r} {reason}, and was left out.")
                 continue
             notes.append(f"{name!r} was read as a category with {len(parts)} values.")
+            notes += _lookalikes(f"values of {name!r}", parts)
             blocks.append(np.array(values)[:, None] == np.array(parts))
         features += [Feature(name, part) for part in parts]
     edge_index = simple_edges(torch.tensor(edges, dtype=torch.long).reshape(-1, 2).T, len(ids))
     x = torch.from_numpy(np.hstack(blocks))
-    return Graph(ids, x, features, edge_index, *_encode(labels), masks, where, notes)
+    y, classes = _encode(labels)
+    notes += _lookalikes("classes", classes)
+    return Graph(ids, x, features, edge_index, y, classes, masks, where, notes)
 
 
 def _attribute(name: str, values: Sequence[Any], where: Where) -> np.ndarray | list[str]:

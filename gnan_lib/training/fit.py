@@ -141,7 +141,8 @@ class _Inputs:
         return sparse_if_faster(x.float())
 
 
-def _settings(method: str, changes: Mapping[str, Any]) -> dict[str, Any]:
+def settings_of(method: str, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The method's defaults, then ``changes``. Unknown names and impossible values are refused."""
     check_choice("method", method, METHODS)
     settings = {**DEFAULTS[method], "max_epochs": 500, "patience": 100}
     examples = {**settings, **_OPTIONAL.get(method, {})}
@@ -152,7 +153,7 @@ def _settings(method: str, changes: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(examples[name], int):
             wanted, fine = (
                 "a whole number of at least 1",
-                isinstance(value, Integral) and value >= 1,
+                isinstance(value, Integral) and int(value) >= 1,
             )
         else:
             low, high = -torch.inf if name == "threshold" else 0, 1 if name in _RATES else torch.inf
@@ -191,7 +192,7 @@ def fit(
         >>> fitted.probabilities.shape
         torch.Size([100, 2])
     """
-    chosen, target = _settings(method, settings), resolve_device(device)
+    chosen, target = settings_of(method, settings), resolve_device(device)
     for name, value in {"split": split, "seed": seed}.items():
         if not isinstance(value, Integral):
             raise ValueError(f"{name} must be a whole number, not {value!r}.")
@@ -228,7 +229,7 @@ def load(
         if saved["format"] != FORMAT:
             raise ValueError(f"it has format {saved['format']!r}, and this release reads {FORMAT}")
         method, classes, metrics = saved["method"], list(saved["classes"]), saved["metrics"]
-        settings, inputs = _settings(method, saved["settings"]), _Inputs(**saved["inputs"])
+        settings, inputs = settings_of(method, saved["settings"]), _Inputs(**saved["inputs"])
         weights = load_file(Path(folder, "model.safetensors"))
     except (OSError, ValueError, LookupError, TypeError, AttributeError, SafetensorError) as error:
         raise ValueError(f"Cannot load a model from {folder}: {error}") from None

@@ -1,0 +1,92 @@
+# %% [markdown]
+# # Your own graph
+#
+# Would attention beyond the neighbours help on your data? This page trains GNAN beside the two models
+# that it has to beat: an MLP, which ignores the edges, and a GCN, which averages over them.
+#
+# Point `edges` and `nodes` at two CSV files to find out; the [manual](../book/manual/your-own-graph)
+# describes them. Until you do, the page draws a small graph in which most edges join unlike nodes, and
+# hides a tenth of its labels. Unlike the other chapters, it trains as it runs.
+
+# %% tags=["parameters"]
+device = "auto"
+edges = None  # a CSV file with two ids a row
+nodes = None  # a CSV file with a header: the id, features, and the label
+label = "label"
+csv_options = {}  # such as {"id": "name", "ignore": ["notes"], "encoding": "cp1252"}
+homophily = 0.1  # of the generated graph
+method = "gnan-k"
+settings = {}  # such as {"k": 5, "heads": 2}
+runs = 3
+out = None  # a folder for predictions.csv, the model and the report
+
+# %% tags=["remove-cell"]
+from IPython.display import HTML
+
+from gnan_lib.report import own_graph as report
+from gnan_lib.report.page import begin
+
+begin()
+if bool(edges) != bool(nodes):
+    raise ValueError("Give both edges and nodes, or neither.")
+
+# %%
+from gnan_lib.datasets.generated import block_model
+from gnan_lib.datasets.sheets import read_graph
+from gnan_lib.training.comparison import compare
+
+if nodes:
+    graph = read_graph(edges, nodes, label, **csv_options)
+else:
+    graph = block_model(300, homophily, signal=1.5, splits=runs)
+    graph.y[-30:] = -1
+
+comparison = compare(graph, method, runs, device=device, settings=settings)
+if out:
+    comparison.save(out)
+
+# %% [markdown]
+# ## The graph
+#
+# Homophily is the first thing to look at. Well above its value for random edges, neighbours are good
+# evidence. Near that value, the edges may say little. A low value does not doom a GCN: with two classes,
+# "my neighbours are of the other class" is as telling as "they are of mine".
+
+# %% tags=["remove-input"]
+HTML(report.graph_section(comparison))
+
+# %% [markdown]
+# ## Three models on the same splits
+#
+# Each model has its default settings, and stops training on the validation nodes. A gap smaller than
+# the spread between runs is no evidence either way.
+
+# %% tags=["remove-input"]
+HTML(report.scores_section(comparison))
+
+# %% [markdown]
+# ## What GNAN learned
+#
+# Each head learns a filter over the graph's frequencies, and the filter decides whom a node attends to.
+# If nearly all attention stays on the node itself, GNAN has become an MLP, and the edges played no part.
+
+# %% tags=["remove-input"]
+HTML(report.attention_section(comparison))
+
+# %% [markdown]
+# ## The nodes to predict
+
+# %% tags=["remove-input"]
+HTML(report.predictions_section(comparison))
+
+# %% [markdown]
+# ## Rerun it
+#
+# ```bash
+# gnan run your_own_graph -p homophily 0.9
+# gnan run your_own_graph -p edges edges.csv -p nodes nodes.csv -p label topic
+# gnan fit --edges edges.csv --nodes nodes.csv --label topic --out fitted
+# ```
+#
+# The last command needs no notebook. It writes the predictions, the model, and this page's tables and
+# figure as one HTML file.
