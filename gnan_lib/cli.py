@@ -1,4 +1,4 @@
-"""The ``gnan`` command. Each subcommand imports what it needs, so that the cheap ones start fast."""
+"""The ``gnan`` command. Each subcommand imports what it needs, so that cheap ones start fast."""
 
 import json
 import sys
@@ -27,14 +27,16 @@ WITH_PARAMETERS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
 @contextmanager
-def _plain_errors() -> Iterator[None]:
+def _plain_errors(
+    stopped: str = "Stopped. Finished runs are kept; the same command resumes.",
+) -> Iterator[None]:
     try:
         yield
-    except (StudyError, ValueError) as error:
+    except (StudyError, ValueError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(1) from None
     except KeyboardInterrupt:
-        typer.echo("Stopped. Finished runs are kept; the same command resumes.", err=True)
+        typer.echo(stopped, err=True)
         raise typer.Exit(130) from None
 
 
@@ -160,6 +162,84 @@ def results(
         typer.echo(json.dumps(rows, indent=1))
     else:
         _print_rows(rows, ".1f")
+
+
+@app.command()
+def verify(
+    dataset: Annotated[
+        list[str] | None, typer.Option(help="Only these: webkb, or names such as texas,cora.")
+    ] = None,
+    budget: Annotated[float, typer.Option(help="Seconds to spend on retraining.")] = 60,
+    runs: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
+    seed: Annotated[int, typer.Option(help="Another seed draws another sample.")] = 0,
+    store: Annotated[Path | None, typer.Option(help="Default: the published records.")] = None,
+    device: Device = "auto",
+    tolerant: Annotated[bool, typer.Option(help="Never demand identical results.")] = False,
+) -> None:
+    """Check the records against themselves, then retrain a sample of them and compare.
+
+    A run must be identical on the hardware and versions of its record.
+    Elsewhere its score may move by three standard errors of a difference.
+    """
+    from gnan_lib.study.experiments.gnan import names
+    from gnan_lib.study.verify import verify as check
+
+    with _plain_errors("Stopped."):
+        verdict = check(
+            store,
+            names(",".join(dataset)) if dataset else (),
+            budget=budget,
+            runs=runs,
+            seed=seed,
+            device=device,
+            tolerant=tolerant,
+            say=typer.echo,
+        )
+    typer.echo(str(verdict))
+    raise typer.Exit(1 if verdict.faults else 0)
+
+
+@app.command(context_settings=WITH_PARAMETERS)
+def fit(
+    context: typer.Context,
+    edges: Annotated[Path, typer.Option(help="A CSV file with two ids a row.")],
+    nodes: Annotated[Path, typer.Option(help="A CSV file with a header, and a row a node.")],
+    label: Annotated[str, typer.Option(help="The column to predict; blank where unknown.")],
+    out: Annotated[Path, typer.Option(help="A folder for predictions, model and report.")],
+    id: Annotated[str | None, typer.Option(help="The column of ids. Default: the first.")] = None,
+    ignore: Annotated[list[str] | None, typer.Option(help="A column to leave out.")] = None,
+    categorical: Annotated[
+        list[str] | None, typer.Option(help="A column whose numbers name categories.")
+    ] = None,
+    decimal: Annotated[str | None, typer.Option(help="The decimal mark, if in doubt.")] = None,
+    encoding: Annotated[str, typer.Option(help="Of both files, such as cp1252.")] = "utf-8",
+    method: Annotated[str, typer.Option(help="gnan-k, gnan-t or a baseline.")] = "gnan-k",
+    runs: Annotated[int, typer.Option(min=1, help="Runs of each method to compare.")] = 3,
+    seed: Annotated[int, typer.Option(help="The first run's seed.")] = 0,
+    device: Device = "auto",
+) -> None:
+    """Train on your own graph, beside an MLP and a GCN. Change a setting with -p NAME VALUE."""
+    from gnan_lib.datasets.sheets import read_graph
+    from gnan_lib.training.comparison import compare
+
+    with _plain_errors("Stopped."):
+        settings = _parameters(context.args)
+        graph = read_graph(
+            edges,
+            nodes,
+            label,
+            id=id,
+            ignore=ignore or (),
+            categorical=categorical or (),
+            decimal=decimal,
+            encoding=encoding,
+        )
+        out.mkdir(parents=True, exist_ok=True)  # Before training, in case it cannot be made.
+        comparison = compare(graph, method, runs, seed, device=device, settings=settings)
+        written = comparison.save(out)
+    typer.echo("\n".join(comparison.describe()) + "\n")
+    _print_rows(comparison.table(), "")
+    typer.echo(f"\n{comparison.verdict()}\nWrote {', '.join(map(str, written))}")
 
 
 @app.command()

@@ -1,0 +1,99 @@
+import csv
+import re
+import subprocess
+import sys
+from html import escape
+
+import pytest
+import torch
+from typer.testing import CliRunner
+
+from gnan_lib import fit
+from gnan_lib.cli import app
+from gnan_lib.datasets.generated import block_model
+from gnan_lib.datasets.sheets import read_graph
+from gnan_lib.training.comparison import as_text, compare
+from gnan_lib.training.fit import load
+
+IDS = ["007", "NA", "=1+1", "<img src=x>", *(f"n{number}" for number in range(4, 40))]
+CLASSES = ["<script>a</script>", "@b"]
+DATA = block_model(40, 0.2, features=2, signal=8, degree=4)
+BARE = """
+from importlib.machinery import PathFinder
+absent = {"pandas", "matplotlib", "seaborn", "IPython", "networkx", "transformers", "pyarrow"}
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name in absent else find(name, *rest)
+import gnan_lib.__main__
+"""
+
+
+@pytest.fixture
+def command(tmp_path):
+    """``gnan fit`` on two files in which the first four nodes have no label."""
+    labels = [""] * 4 + [CLASSES[label] for label in DATA.y[4:]]
+    tables = {
+        "nodes": [["id", "a", "b", "kind"], *zip(IDS, *DATA.x.T.tolist(), labels, strict=True)],
+        "edges": [["from", "to"], *([IDS[a], IDS[b]] for a, b in DATA.edge_index.T)],
+    }
+    words = ["fit", "--label", "kind", "--out", str(tmp_path / "out"), "--device", "cpu"]
+    for name, rows in tables.items():
+        with (tmp_path / f"{name}.csv").open("w", newline="") as file:
+            csv.writer(file).writerows(rows)
+        words += [f"--{name}", str(tmp_path / f"{name}.csv")]
+    return [*words, "--runs", "1", "-p", "max_epochs", "40"]
+
+
+def test_the_command_writes_predictions_a_model_and_a_report(command, tmp_path):
+    result = CliRunner().invoke(app, command)
+    assert result.exit_code == 0, result.output
+    source, target = DATA.edge_index[:, (DATA.edge_index >= 4).all(0)]
+    alike = [
+        (DATA.y[target[source == node]] == DATA.y[node]).float().mean() for node in source.unique()
+    ]
+    assert f"Homophily is {torch.stack(alike).mean():.2f}" in result.output
+    assert re.search(r"GNAN-K .*\nMLP .*\nGCN ", result.output)
+
+    with (tmp_path / "out" / "predictions.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["id"] for row in rows] == ["007", "NA", "'=1+1", *IDS[3:]]
+    assert [row["prediction"] for row in rows[:4]] == [CLASSES[0], "'@b"] * 2
+    assert {(row["label"], row["split"]) for row in rows[:4]} == {("", "")}
+
+    graph = read_graph(tmp_path / "edges.csv", tmp_path / "nodes.csv", "kind")
+    probabilities = load(tmp_path / "out" / "model", graph, device="cpu").probabilities[:, 1]
+    assert [float(row["p(@b)"]) for row in rows] == pytest.approx(probabilities.tolist(), abs=1e-4)
+
+    report = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert all(escape(text) in report and text not in report for text in (IDS[3], CLASSES[0]))
+    assert re.findall(r'(?:src|href)="(.{15})', report) == ["data:image/png;"]
+
+
+def test_the_command_needs_no_optional_library(command, tmp_path):
+    result = subprocess.run([sys.executable, "-c", BARE, *command], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert "pip install matplotlib" in (tmp_path / "out" / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [(["-p", "seed", "1"], "Unknown setting"), (["--edges", "none.csv"], "Cannot read none.csv")],
+)
+def test_a_mistake_gets_a_message(command, extra, message):
+    result = CliRunner().invoke(app, [*command, *extra])
+    assert (result.exit_code, message in result.output) == (1, True)
+
+
+def test_methods_meet_the_same_splits_and_validation_names_the_best():
+    data = block_model(40, 0.5, features=2, signal=8, splits=2)
+    comparison = compare(data, "sgc", 2, 5, device="cpu", settings={"max_epochs": 1})
+    assert comparison.metrics["gcn"][1] == fit(data, "gcn", 1, 6, device="cpu").metrics
+    assert comparison.fitted.metrics == max(
+        comparison.metrics["sgc"], key=lambda m: m["val_accuracy"]
+    )
+    assert "SGC's best run on validation, but MLP validated" in comparison.verdict()
+
+
+def test_only_formulas_gain_an_apostrophe():
+    plain, formulas = ["-1", "+2.5", "007", "a=b", "'a"], ["=A1", "-A1", "+1+1", "\t@a", "'=A1"]
+    assert list(map(as_text, plain)) == plain
+    assert list(map(as_text, formulas)) == [f"'{text}" for text in formulas]
