@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gnan_lib.spectral.attention import Attention, ThresholdAttention, TopKAttention
+from gnan_lib.spectral import jit
+from gnan_lib.spectral.attention import Attention, KeptWavelets, ThresholdAttention, TopKAttention
 from gnan_lib.spectral.basis import Basis
 from gnan_lib.spectral.cache import GraphCache
 from gnan_lib.spectral.eigen import DenseAttention, Spectrum
@@ -174,7 +175,11 @@ def attend(
         basis = cache.shared((order, dtype), lambda: Basis(edge_index, num_nodes, order, dtype))
         if threshold is not None:
             basis.require_exact()
-            return [ThresholdAttention(basis, each, threshold, batch) for each in filters]
+            kept = fresh = [KeptWavelets() for _ in filters]
+            if jit.compiled(filters[0]):
+                kept = cache.latest((order, dtype, len(kept)), torch.cat(filters), lambda _: fresh)
+            pairs = zip(filters, kept, strict=True)
+            return [ThresholdAttention(basis, each, threshold, batch, psi) for each, psi in pairs]
 
         assert k is not None
         key = (order, dtype, k, lead.candidates)

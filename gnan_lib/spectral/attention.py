@@ -98,25 +98,43 @@ class TopKAttention:
         return Summary(torch.stack(mass, 1) / nodes, self.weights.new_zeros(heads), density)
 
 
+class KeptWavelets:
+    """ψ under one filter, kept by the first pass for later ones if that saves reading the basis."""
+
+    array: Any = None
+
+
 class _ThresholdKernels(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, coefficients: Tensor, values: Tensor, basis: Basis, threshold: float, drop: float
+        ctx: Any, coefficients: Tensor, values: Tensor, attention: "ThresholdAttention", drop: float
     ) -> tuple[Tensor, Tensor]:
-        arrays = jit.array(coefficients), jit.array(pad_lanes(values[basis.nodes]))
-        seed = jit.seed() if drop else 0
-        job = threshold_kernels.Job(*basis.lanes, *arrays, float(threshold), seed, 1.0 - drop)
-        out = values.new_empty(len(values), len(coefficients), values.size(1))
+        basis, kept, (heads, count) = attention.basis, attention.kept, coefficients.shape
+        places, terms = basis.lanes
+        room = terms.size // count * heads if 3 * heads <= count else 0
+        job = threshold_kernels.Job(
+            places,
+            terms,
+            jit.empty(room, like=values).numpy() if kept.array is None else kept.array,
+            kept.array is not None and room > 0,
+            jit.array(coefficients),
+            jit.array(pad_lanes(values[basis.nodes])),
+            float(attention.threshold),
+            jit.seed() if drop else 0,
+            1.0 - drop,
+        )
+        out = values.new_empty(len(values), heads, values.size(1))
         empty = torch.empty(out.shape[:2], dtype=torch.bool)
-        threads = jit.threads(len(job.places) - 1)
+        threads = jit.threads(len(places) - 1)
         threshold_kernels.forward(basis.graph, job, out.numpy(), empty.numpy(), threads)
-        ctx.basis, ctx.job = basis, job
+        kept.array = job.wavelets
+        ctx.basis, ctx.job = basis, job._replace(known=room > 0)
         ctx.mark_non_differentiable(empty)
         return out, empty
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor, Tensor, None, None, None]:
+    def backward(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor, Tensor, None, None]:
         basis, job = ctx.basis, ctx.job
         threads = jit.threads(len(job.places) - 1)
         values = grad.new_zeros(threads, *job.values.shape)
@@ -124,7 +142,7 @@ class _ThresholdKernels(torch.autograd.Function):
         sums = values.numpy(), coefficients.numpy()
         threshold_kernels.backward(basis.graph, job, jit.array(grad), sums, threads)
         value_grad = values.sum(0)[basis.positions, : grad.size(2)]
-        return coefficients.sum(0).to(grad.dtype), value_grad, None, None, None
+        return coefficients.sum(0).to(grad.dtype), value_grad, None, None
 
 
 def softmax_over(values: Tensor, kept: Tensor) -> tuple[Tensor, Tensor]:
@@ -149,6 +167,7 @@ class ThresholdAttention:
     coefficients: Tensor
     threshold: float
     batch: Tensor | None
+    kept: KeptWavelets
 
     def _weights(self, block: Block) -> tuple[Tensor, Tensor, Tensor]:
         with torch.autocast(block.terms.device.type, enabled=False):
@@ -168,9 +187,7 @@ class ThresholdAttention:
         basis, dtype = self.basis, values.dtype
         values = values.to(basis.dtype)
         if jit.compiled(values):
-            out, empty = _ThresholdKernels.apply(
-                self.coefficients, values, basis, self.threshold, drop
-            )
+            out, empty = _ThresholdKernels.apply(self.coefficients, values, self, drop)
         else:
             recompute = torch.is_grad_enabled() and (
                 basis.pairs * len(self.coefficients) > STORED_WEIGHTS

@@ -12,12 +12,23 @@ from gnan_lib.spectral import jit
 from gnan_lib.spectral.basis import fill_lanes, lane_buffer, wavelet, within_reach
 from gnan_lib.spectral.simd import LANES, bits, chance, exp, fma, load, splat, store, total, where
 
+_ONE = np.uint64(1)  # Unsigned indices spare Numba its check for negative ones.
+
 
 class Job(NamedTuple):
-    """``places`` and ``kept_terms`` are ``Basis.lanes``; ``keep`` is one minus the dropout rate."""
+    """One pass over the basis.
+
+    Attributes:
+        places: With ``kept_terms``, ``Basis.lanes``.
+        wavelets: Room to keep ψ for the next pass with this filter, or empty.
+        known: Whether an earlier pass has filled that room.
+        keep: One minus the dropout rate.
+    """
 
     places: np.ndarray
     kept_terms: np.ndarray
+    wavelets: np.ndarray
+    known: bool
     coefficients: np.ndarray
     values: np.ndarray
     threshold: float
@@ -52,9 +63,16 @@ def _score(graph: Any, job: Any, block: int, workspace: Any) -> Any:
         rows = np.arange(block * LANES, min((block + 1) * LANES, len(graph.nodes)))
         fill_lanes(graph, rows, count - 1, terms)
     lengths[:] = 0
+    wavelets, known, first = job.wavelets, job.known, job.places[block] // count * heads
     for column in range(step // LANES):
         for head in range(heads):
-            value = wavelet(terms, column * LANES, step, coefficients, head)
+            home = first + (column * heads + head) * LANES
+            if known:
+                value = load(wavelets, home)
+            else:
+                value = wavelet(terms, column * LANES, step, coefficients, head)
+                if wavelets.size:
+                    store(wavelets, home, value)
             passes = value > threshold
             if threshold < 0:
                 passes = passes & within_reach(terms, column * LANES, step, count)
@@ -169,9 +187,6 @@ def _backward_share(graph: Any, job: Any, grad: Any, sums: Any, thread: int, thr
                     basis = load(terms, term * step + live[head, entry] * LANES)
                     product = fma(load(dropped, entry * LANES), basis, product)
                 coefficient_grad[head, term] += total(product)
-
-
-_ONE = np.uint64(1)
 
 
 @jit.parallel

@@ -116,6 +116,22 @@ def test_shortlist_changes_no_choice_and_streams_only_some_rows(device, monkeypa
     assert any(0 < count < 600 for count in streamed)
 
 
+@pytest.mark.parametrize("rule", RULES)
+def test_training_follows_the_dense_trajectory(rule):
+    """Validation and the next step share work, which must never outlive the filter it came from."""
+    edge_index, x = oracle.messy_graph(50, 400, 8), torch.randn(50, 6).double()
+    ours = layer(heads=2, order=7, **rule)
+    dense = copy.deepcopy(ours)
+    optimiser = torch.optim.SGD([*ours.parameters(), *dense.parameters()], 0.1)
+    for _ in range(4):
+        expected = oracle.output(dense, x, oracle.attention(dense, edge_index, 50))
+        with torch.no_grad():
+            assert_close(ours(x, edge_index), expected)
+        (ours(x, edge_index).square().mean() + expected.square().mean()).backward()
+        optimiser.step()
+        optimiser.zero_grad()
+
+
 def test_long_rows_match_dense(device):
     """Long enough for the streaming pass to start skipping columns."""
     edge_index = edges_of(nx.barabasi_albert_graph(300, 2, seed=0))
