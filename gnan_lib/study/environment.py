@@ -59,6 +59,7 @@ def describe(device: torch.device) -> dict[str, Any]:
     return {
         "device": device.type,
         "hardware": _hardware(device),
+        "instructions": torch.backends.cpu.get_cpu_capability(),
         "threads": torch.get_num_threads(),
         "versions": {"python": platform.python_version(), **loaded},
         "commit": _commit(),

@@ -48,9 +48,11 @@ def repeatable(seed: int, device: "torch.device", threads: int | None = None) ->
     threads_before = torch.get_num_threads()
     deterministic_before = torch.are_deterministic_algorithms_enabled()
     with torch.random.fork_rng([device] if cuda else []):
-        torch.manual_seed(seed)
+        torch.default_generator.manual_seed(seed)
         torch.set_num_threads(threads or threads_before)
         if cuda:
+            with torch.cuda.device(device):
+                torch.cuda.manual_seed(seed)
             os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
             torch.use_deterministic_algorithms(True)
             torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]

@@ -41,6 +41,7 @@ class Fitted:
         model: In evaluation mode, and called as ``model(problem.x, problem.edge_index)``. For
             another graph, use :meth:`save` and :func:`load`.
         problem: The scaled features, the edges, and the nodes of each part of the split.
+        history: Validation loss and accuracy, an entry an epoch. A loaded model has none.
     """
 
     method: str
@@ -52,6 +53,7 @@ class Fitted:
     problem: Problem = field(repr=False)
     graph: Graph = field(repr=False)
     inputs: "_Inputs" = field(repr=False)
+    history: Sequence[tuple[float, float]] = field(default=(), repr=False)
 
     @property
     def predictions(self) -> Tensor:
@@ -205,9 +207,8 @@ def fit(
         problem = replace(Problem.of(bare, 0, target), x=inputs(graph, target))
         trained = train(build_model(method, chosen, problem), problem, chosen)
     metrics, probabilities = score(trained, problem), trained.logits.softmax(1).cpu()
-    return Fitted(
-        method, chosen, metrics, graph.classes, probabilities, trained.model, problem, graph, inputs
-    )
+    state = trained.model, problem, graph, inputs, trained.history
+    return Fitted(method, chosen, metrics, graph.classes, probabilities, *state)
 
 
 def load(
