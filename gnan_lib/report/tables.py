@@ -25,6 +25,11 @@ def plain(frame: pd.DataFrame, caption: str) -> HTML:
     return _wrap(frame, caption, escape_cells=True)
 
 
+def marked_up(frame: pd.DataFrame, caption: str) -> HTML:
+    """A table whose cells and labels are HTML. The caller escapes any text in them."""
+    return _wrap(frame, caption, escape_cells=False)
+
+
 def _score(mean: float, std: float | None) -> str:
     return f"{mean:.1f}" + ("" if std is None else f"&nbsp;±&nbsp;{std:.1f}")
 
@@ -76,4 +81,4 @@ def beside_paper(
         caption += " Cells marked “not run” lie outside this profile"
         caption += f"; to fill them, run: {fill_with}" if fill_with else "."
     frame = pd.DataFrame(columns, index=[escape(title(method)) for method in methods])
-    return _wrap(frame, caption, escape_cells=False)
+    return marked_up(frame, caption)

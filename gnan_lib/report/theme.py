@@ -1,6 +1,11 @@
 """One look for every figure: one colour and one name a method."""
 
+from typing import Any
+
+import matplotlib.pyplot as plt
 import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = PALETTE = (
@@ -20,6 +25,9 @@ _TITLES = {
     "citeseer": "CiteSeer",
     "pubmed": "PubMed",
     "cornell-2022": "Cornell (2022)",
+    "chameleon-filtered": "Filtered Chameleon",
+    "squirrel-filtered": "Filtered Squirrel",
+    "com-dblp": "com-DBLP",
     "graphsage": "GraphSAGE",
     "fastgcn": "FastGCN",
     "geom-gcn": "Geom-GCN",
@@ -38,6 +46,27 @@ def colour(method: str) -> str:
 def title(name: str) -> str:
     """A graph's or node classifier's name as print spells it."""
     return _TITLES.get(name, name[:1].upper() + name[1:])
+
+
+def panels(
+    count: int, columns: int = 3, height: float = 2.4, **options: Any
+) -> tuple[Figure, list[Axes]]:
+    """``count`` panels, at most ``columns`` a row, each ``height`` inches tall."""
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    figure, grid = plt.subplots(
+        rows, columns, figsize=(WIDTH, rows * height + 0.4), squeeze=False, **options
+    )
+    for spare in grid.flat[count:]:
+        spare.remove()
+    return figure, list(grid.flat[:count])
+
+
+def legend(figure: Figure, source: Axes, columns: int = 5) -> None:
+    """One legend above all panels, with each of ``source``'s labels once."""
+    handles, labels = source.get_legend_handles_labels()
+    entries = dict(zip(labels, handles, strict=True))
+    figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns)
 
 
 def apply() -> None:

@@ -1,0 +1,184 @@
+"""Each claim of the two papers, with the published records' evidence about it."""
+
+from collections.abc import Iterator, Sequence
+from html import escape
+
+import numpy as np
+import pandas as pd
+from IPython.display import HTML
+
+from gnan_lib import paths
+from gnan_lib.report import gnan_bands, gnan_heads, gnan_sparsity, graph_results, theme
+from gnan_lib.report.gnan_homophily import Bins
+from gnan_lib.report.tables import marked_up
+from gnan_lib.report.text_results import Comparison
+from gnan_lib.study.catalog import reported
+from gnan_lib.study.experiments import gnan, graph, text
+from gnan_lib.study.experiments.node_settings import BASELINES, CITATION, GNANS, WEBKB
+from gnan_lib.study.results import Results
+from gnan_lib.study.spec import Cell
+from gnan_lib.study.statistics import mean_interval, paired_difference
+from gnan_lib.study.store import Store
+from gnan_lib.study.verdicts import FAILS, HOLDS, Claim
+
+COMPARABLE = 2.0
+"""Points behind the best baseline that we still call comparable; the paper gives no margin."""
+_NETWORKS = [name for name in BASELINES if name != "mlp"]
+
+
+def _published(cells: Sequence[Cell]) -> Results:
+    return Results.read(cells, Store(paths.PUBLISHED))
+
+
+def _ranked(results: Results, name: str, methods: Sequence[str]) -> list[str]:
+    """Best first, by validation accuracy, so that no test score picks who is compared."""
+    runs = results.frame.query("dataset == @name and method in @methods")
+    return list(runs.groupby("method").val_accuracy.mean().sort_values(ascending=False).index)
+
+
+def _versus(ours: str, theirs: str) -> str:
+    return f"({theme.title(ours)} − {theme.title(theirs)})"
+
+
+def _accuracy_claims() -> Iterator[Claim]:
+    results, page = _published(gnan.node_classification()), "gnan_tables"
+    for rivals, who, margin in ((_NETWORKS, "every graph network", 2.4), (["mlp"], "an MLP", 1.3)):
+        for name in (*WEBKB, "chameleon"):
+            pair = _ranked(results, name, GNANS)[0], _ranked(results, name, rivals)[0]
+            scores = (
+                [100 * r.metrics["test_accuracy"] for r in results.records(name, m)] for m in pair
+            )
+            lead = paired_difference(*scores, test_to_train=20 / 48)  # type: ignore[misc]
+            claim = f"Beats {who} on {theme.title(name)} {_versus(*pair)}"
+            yield Claim(claim, page, [lead], "splits", margin, size=margin)
+
+    bins, paper = Bins(_published(gnan.homophily_bins(graphs=CITATION))), reported("gnan-2")
+    for name, rank in zip(CITATION, (2, 2, 1), strict=True):
+        best, others = _ranked(results, name, GNANS)[0], _ranked(results, name, BASELINES)
+        printed = [
+            sorted(paper[name, m, "micro-f1"].mean for m in group)[::-1]
+            for group in (GNANS, BASELINES)
+        ]
+        for wording, place, floor in (
+            ("Is comparable to the best", 0, -COMPARABLE),
+            (f"Ranks {('first', 'second')[rank - 1]}", rank - 1, 0.0),
+        ):
+            right = bins.correct[name]
+            lead = paired_difference(100 * right[best], 100 * right[others[place]])
+            claim = f"{wording} on {theme.title(name)} {_versus(best, others[place])}"
+            yield Claim(claim, page, [lead], "nodes", printed[0][0] - printed[1][place], floor)
+    for name in CITATION[1:]:
+        pair, low = (
+            (_ranked(results, name, GNANS)[0], _ranked(results, name, _NETWORKS)[0]),
+            bins.low(name),
+        )
+        claim = f"Does better on {theme.title(name)}'s nodes of low homophily {_versus(*pair)}"
+        yield Claim(
+            claim, "gnan_homophily", [paired_difference(low[pair[0]], low[pair[1]])], "nodes"
+        )
+
+
+def _ablation_claims() -> Iterator[Claim]:
+    bands, paper = gnan_bands.tidy(_published(gnan.band_ablation())), reported("gnan-figure-4")
+    high = bands.query("method == 'gnan-t' and layers == 2 and closed == 'left' and band == '1–2'")
+    for name in WEBKB:
+        loss = mean_interval(-high[high.graph == name].change, 20 / 48)
+        theirs = paper[name, "none", "micro-f1"].mean - paper[name, "1-2", "micro-f1"].mean
+        claim = f"Loses accuracy on {theme.title(name)} without the high frequencies (GNAN-T)"
+        yield Claim(claim, "gnan_bands", [loss], "splits", theirs)
+    heads = _published(gnan.head_ablation())
+    for name in CITATION:
+        method = next(method for method in GNANS if heads.records(name, method))
+        losses = -gnan_heads.changes(heads.records(name, method), "keep-one").mean(1)
+        claim = f"Loses accuracy on {theme.title(name)} with one head alone ({theme.title(method)})"
+        theirs = -float(np.mean(gnan_heads.paper(name, "keep-one")))
+        yield Claim(claim, "gnan_heads", [mean_interval(losses)], "seeds", theirs)
+    points = gnan_sparsity.points(_published(gnan.sparsity())).query("method == 'gnan-k'")
+    sparse, dense = (points[points.value == k].set_index("graph") for k in (10, 100))
+    for wording, gains in {
+        "Runs faster with sparse attention (% of time saved at k = 10 against 100)": 100
+        * (1 - sparse.milliseconds / dense.milliseconds),
+        "Scores higher with sparse attention (k = 10 − k = 100)": sparse.accuracy - dense.accuracy,
+    }.items():
+        yield Claim(wording, "gnan_sparsity", [mean_interval([gain]) for gain in gains], "graphs")
+
+
+def _text_claims() -> Iterator[Claim]:
+    poolings, layers = (
+        Comparison(t, _published(t.experiment())) for t in (text.TABLE_1, text.TABLE_3)
+    )
+    cola = [("cola", "matthews")]
+    for wording, comparison, method, over, columns in (
+        (
+            "Beats CLS pooling on CoLA, RTE and MRPC",
+            poolings,
+            "self-attention",
+            "cls",
+            poolings.columns,
+        ),
+        ("Does so with the literal sum", poolings, "self-attention-sum", "cls", poolings.columns),
+        ("Mean pooling beats CLS pooling on single sentences", poolings, "mean", "cls", cola),
+        ("Max pooling does too", poolings, "max", "cls", cola),
+        (
+            "The last four layers beat all twelve",
+            layers,
+            "layers-9-12",
+            "layers-1-12",
+            layers.columns,
+        ),
+    ):
+        printed = [
+            comparison.paper_score(row.removesuffix("-sum"), columns) for row in (method, over)
+        ]
+        theirs = float(np.subtract(*printed))  # type: ignore[arg-type]
+        gain = mean_interval(comparison.gains(method, columns, over))
+        page = "pooling_text_layers" if comparison is layers else "pooling_text_results"
+        size = theirs if method.startswith("self-attention") else None
+        yield Claim(wording, page, [gain], "seeds", theirs, size=size)
+    yield Claim(
+        "Beats CLS pooling over all eight GLUE tasks", "pooling_text_results", [], "", 1.3, size=1.3
+    )
+
+
+def _graph_claims() -> Iterator[Claim]:
+    results = _published(graph.classification())
+    for wording, pair in {
+        "Beats SAGPool on graphs": ("self-attention", "sagpool"),
+        "Its iterative form beats SAGPool": ("iterative-self-attention", "sagpool"),
+        "Iterating helps": ("iterative-self-attention", "self-attention"),
+    }.items():
+        found = graph_results.differences(results, [pair])
+        theirs = float(np.mean([each.paper for each in found]))  # type: ignore[arg-type]
+        claim = f"{wording} (mean over the {len(found)} sets that we ran)"
+        yield Claim(
+            claim,
+            "pooling_graph_results",
+            [each.estimate for each in found],
+            "splits",
+            theirs,
+            size=theirs,
+        )
+
+
+def all_claims() -> dict[str, list[Claim]]:
+    """By paper."""
+    return {
+        "GNAN": [*_accuracy_claims(), *_ablation_claims()],
+        "Self-Attention Pooling": [*_text_claims(), *_graph_claims()],
+    }
+
+
+def scorecard(claims: Sequence[Claim], verdicts: Sequence[str], caption: str) -> HTML:
+    rows = {}
+    for claim, verdict in zip(claims, verdicts, strict=True):
+        ours, kind = claim.ours, {HOLDS: "holds", FAILS: "fails"}.get(verdict, "unknown")
+        shown = (
+            "not run" if ours is None else format(ours.mean if np.isnan(ours.low) else ours, "+.1f")
+        )
+        rows[f'<a href="{claim.page}.html">{escape(claim.text)}</a>'] = {
+            "Theirs": "–" if claim.theirs is None else f"{claim.theirs:+.1f}",
+            "Ours": shown.replace(" ", "&nbsp;"),
+            "Over": f"{ours.n:,}&nbsp;{claim.unit[: -1 if ours.n == 1 else None]}" if ours else "–",
+            "Verdict": f'<span class="verdict {kind}">{verdict}</span>',
+        }
+    return marked_up(pd.DataFrame(rows).T, caption)

@@ -1,0 +1,112 @@
+"""Figure 1: one node's attention over its neighbourhood, head by head."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import matplotlib.pyplot as plt
+import networkx as nx
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from gnan_lib.report import spectra, theme
+from gnan_lib.study.store import Record
+
+_SHAPES = "os^DvPX"
+_CLASS_COLOURS = (*theme.PALETTE, "#B8A900")
+
+
+@dataclass(frozen=True)
+class Ego:
+    """A neighbourhood whose first node is its centre, and that node's attention, a row a head.
+
+    ``by_hop`` has one bin for each distance up to the radius, and one for everything beyond.
+    """
+
+    nodes: list[int]
+    labels: list[int]
+    edges: list[list[int]]
+    attention: np.ndarray
+    by_hop: np.ndarray
+    coefficients: np.ndarray
+
+    @classmethod
+    def of(cls, record: Record) -> "Ego":
+        facts = record.details
+        arrays = facts["attention"], facts["by_hop"], facts["layers"][0]["coefficients"]
+        return cls(facts["nodes"], facts["labels"], facts["edges"], *map(np.array, arrays))
+
+    def graph(self) -> tuple[nx.Graph, dict[int, np.ndarray]]:
+        """The neighbourhood, and where to draw each node."""
+        graph = nx.empty_graph(self.nodes)
+        graph.add_edges_from(self.edges)
+        start = nx.kamada_kawai_layout(graph) if len(graph) <= 300 else None
+        return graph, nx.spring_layout(graph, pos=start, iterations=15 if start else 50, seed=0)
+
+    def contrasting_heads(self) -> list[int]:
+        """The heads that give direct neighbours the most attention and the least, counted from 1."""
+        order = np.lexsort((-self.by_hop[:, 0], self.by_hop[:, 1]))
+        return list(dict.fromkeys([int(order[-1]) + 1, int(order[0]) + 1]))
+
+
+def _draw(
+    ax: Axes, ego: Ego, layout: tuple[nx.Graph, dict[int, np.ndarray]], weights: np.ndarray
+) -> None:
+    graph, places = layout
+    nx.draw_networkx_edges(graph, places, ax=ax, edge_color="#D0D7DE", width=0.7)
+    labels, nodes = np.array(ego.labels), np.array(ego.nodes)
+    for label in np.unique(labels):
+        shade, shape = _CLASS_COLOURS[label % 7], _SHAPES[label % 7]
+        for attended in (False, True):
+            chosen = (labels == label) & ((weights > 0) == attended)
+            nx.draw_networkx_nodes(
+                graph,
+                places,
+                nodes[chosen].tolist(),
+                node_size=14 + 520 * weights[chosen],
+                node_color=shade if attended else "white",
+                node_shape=shape,
+                edgecolors="white" if attended else shade,
+                linewidths=0.5 if attended else 0.8,
+                ax=ax,
+            )
+        ax.scatter([], [], 28, shade, marker=shape, label=f"class {label}")
+    arrow = {"arrowstyle": "-", "color": theme.INK, "linewidth": 0.8}
+    centre = tuple(places[ego.nodes[0]])
+    ax.annotate("$v$", centre, (16, 14), textcoords="offset points", arrowprops=arrow, size="large")
+    ax.set_axis_off()
+
+
+def figure(ego: Ego, method: str, heads: Sequence[int] | None = None) -> Figure:
+    """A row a head: the attention map, the filter, and attention by distance."""
+    heads = heads or ego.contrasting_heads()
+    if not all(1 <= head <= len(ego.attention) for head in heads):
+        raise ValueError(
+            f"Heads count from 1 to {len(ego.attention)}, so {list(heads)} will not do."
+        )
+    figure = plt.figure(figsize=(theme.WIDTH, 2.9 * len(heads) + 0.3))
+    grid, layout = figure.add_gridspec(2 * len(heads), 2, width_ratios=[1.9, 1]), ego.graph()
+    shade, radius = theme.colour(method), ego.by_hop.shape[1] - 2
+    for row, head in enumerate(heads):
+        picture = figure.add_subplot(grid[2 * row : 2 * row + 2, 0])
+        _draw(picture, ego, layout, ego.attention[head - 1])
+        picture.set_title(f"Head {head}")
+        curve, bars = (figure.add_subplot(grid[2 * row + part, 1]) for part in (0, 1))
+        spectra.filters(curve, ego.coefficients[[head - 1]], [shade])
+        distances = ["self", *map(str, range(1, radius + 1)), f"{radius + 1}+"]
+        bars.bar(distances, 100 * ego.by_hop[head - 1], color=shade)
+        bars.set(xlabel="hops from $v$", ylabel="attention (%)", ylim=(0, 100))
+    theme.legend(figure, figure.axes[0], columns=7)
+    return figure
+
+
+def summary(ego: Ego, method: str) -> str:
+    """How the heads share their attention, and whether any skips the first hop as the paper's does."""
+    own, near, far = 100 * ego.by_hop[:, 0], 100 * ego.by_hop[:, 1], 100 * ego.by_hop[:, 2:].sum(1)
+    skipping = int(((near < 1) & (far >= 1)).sum())
+    return (
+        f"- **{theme.title(method)}:** its {len(own)} heads put {own.min():.0f}–{own.max():.0f} % on "
+        f"the node itself, {near.min():.0f}–{near.max():.0f} % on its neighbours and "
+        f"{far.min():.0f}–{far.max():.0f} % further out. {skipping} of them skip the neighbours "
+        "(under 1 %) and attend beyond them."
+    )

@@ -1,0 +1,62 @@
+# %% [markdown]
+# # The papers' claims
+#
+# Which of the things that the two papers say do our runs bear out?
+
+# %% tags=["remove-input"]
+from collections import Counter
+
+from gnan_lib.report import claims as report
+from gnan_lib.report.page import begin, say
+from gnan_lib.study.verdicts import FAILS, HOLDS, UNKNOWN, verdicts
+
+begin()
+gnan, pooling = report.all_claims().values()
+found = verdicts([*gnan, *pooling])
+tally = Counter(found)
+say(
+    f"Of {len(found)} claims, **{tally[HOLDS]} hold** and **{tally[FAILS]} do not**. For the other "
+    f"{tally[UNKNOWN]} there are too few runs to tell: the difference claimed is no larger than the noise."
+)
+
+# %% [markdown]
+# "Too few runs to tell" is not "false". It says that this evidence cannot decide, and for most of these
+# claims the papers' own experiments were no larger than ours. This page always reads the published
+# records, whatever the profile.
+#
+# ## GNAN
+
+# %% tags=["remove-input"]
+report.scorecard(
+    gnan, found[: len(gnan)], "Differences in points of accuracy, with 95 % intervals."
+)
+
+# %% [markdown]
+# ## Self-Attention Pooling
+
+# %% tags=["remove-input"]
+report.scorecard(pooling, found[len(gnan) :], "Differences in points, with 95 % intervals.")
+
+# %% [markdown]
+# ## The rule
+#
+# Each claim becomes a difference that ought to be positive. Two $t$-tests are made on it: whether it is
+# above zero, and whether it falls short of the margin that the paper's text states, or of zero if it
+# states none.
+#
+# - A claim **does not hold** if it falls short.
+# - Otherwise it **holds** if it is above zero.
+# - Otherwise there are **too few runs to tell**.
+#
+# Each test is held to a false discovery rate of 5 % over all the claims (Benjamini and Hochberg, 1995).
+# The intervals shown are not adjusted, so one can exclude zero and still earn no verdict. For
+# "comparable", which the paper does not define, zero is replaced by two points behind.
+#
+# **What is paired.** Methods are compared on the same split or seed. Random splits share most of their
+# training data, so those intervals are widened as Nadeau and Bengio (2003) propose. A citation graph has
+# one test set, so there the comparison is node by node, after averaging over seeds. Where a claim is about
+# the best variant or the best baseline, validation accuracy picks them.
+#
+# **What this cannot show.** The baselines have the settings that the paper's protocol gives them, which were
+# not tuned for the web graphs. A claim that holds here holds under that protocol. And a model that loses
+# accuracy without a band has not been shown to draw information from it; [Figure 4](gnan_bands) says why.
