@@ -3,7 +3,10 @@
 import os
 from pathlib import Path
 
-PROJECT = Path(__file__).resolve().parent.parent
+_BESIDE = Path(__file__).resolve().parent.parent
+_IN_CHECKOUT = (_BESIDE / "_toc.yml").exists()
+PROJECT = _BESIDE if _IN_CHECKOUT else _BESIDE / "gnan_lib_study"
+"""The checkout, or the copy of its chapters and published records that a wheel installs."""
 PUBLISHED = PROJECT / "data" / "results"
 REPORTED = PROJECT / "data" / "reported"
 BENCHMARKS = PROJECT / "data" / "benchmarks"
@@ -11,7 +14,8 @@ NOTEBOOKS = PROJECT / "notebooks"
 
 
 def _data_dir() -> Path:
-    return Path(os.environ.get("GNAN_DATA", PROJECT / "data")).resolve()
+    default = PROJECT / "data" if _IN_CHECKOUT else "gnan-data"
+    return Path(os.environ.get("GNAN_DATA") or default).resolve()
 
 
 def raw_dir() -> Path:

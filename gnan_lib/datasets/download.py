@@ -13,7 +13,7 @@ from gnan_lib.study.store import atomic
 
 
 class Remote(NamedTuple):
-    """Where a file is published and, if every copy has the same bytes, its SHA-256's first digits."""
+    """A file's address and, if every copy has the same bytes, the start of its SHA-256."""
 
     url: str
     sha256: str = ""

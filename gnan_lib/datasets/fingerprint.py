@@ -12,7 +12,7 @@ UNPINNED = "unpinned"
 
 
 def fingerprint(*arrays: Any) -> str:
-    """Sixteen hex digits for arrays or CPU tensors, with their types and shapes. Sort edges first."""
+    """Sixteen hex digits for arrays or CPU tensors, types and shapes included."""
     import numpy as np
 
     digest = hashlib.sha256()

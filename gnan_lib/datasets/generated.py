@@ -45,7 +45,7 @@ def block_model(
 
 
 def hub_edges(nodes: int, degree: float = 8, seed: int = 0) -> Tensor:
-    """Edges whose degrees follow a power law with exponent 2.5, so that hubs grow with the graph."""
+    """Edges whose degrees follow a power law with exponent 2.5, so hubs grow with the graph."""
     random = np.random.default_rng(seed)
     ends = (nodes * random.random((2, round(nodes * degree / 2))) ** 3).astype(np.int64)
     return simple_edges(torch.from_numpy(random.permutation(nodes)[ends]), nodes)

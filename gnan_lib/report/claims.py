@@ -23,6 +23,7 @@ from gnan_lib.study.verdicts import FAILS, HOLDS, Claim
 
 COMPARABLE = 2.0
 """Points behind the best baseline that we still call comparable; the paper gives no margin."""
+_TEST_TO_TRAIN = 20 / 48
 _NETWORKS = [name for name in BASELINES if name != "mlp"]
 
 
@@ -45,10 +46,10 @@ def _accuracy_claims() -> Iterator[Claim]:
     for rivals, who, margin in ((_NETWORKS, "every graph network", 2.4), (["mlp"], "an MLP", 1.3)):
         for name in (*WEBKB, "chameleon"):
             pair = _ranked(results, name, GNANS)[0], _ranked(results, name, rivals)[0]
-            scores = (
+            ours, theirs = (
                 [100 * r.metrics["test_accuracy"] for r in results.records(name, m)] for m in pair
             )
-            lead = paired_difference(*scores, test_to_train=20 / 48)  # type: ignore[misc]
+            lead = paired_difference(ours, theirs, _TEST_TO_TRAIN)
             claim = f"Beats {who} on {theme.title(name)} {_versus(*pair)}"
             yield Claim(claim, page, [lead], "splits", margin, size=margin)
 
@@ -82,7 +83,7 @@ def _ablation_claims() -> Iterator[Claim]:
     bands, paper = gnan_bands.tidy(_published(gnan.band_ablation())), reported("gnan-figure-4")
     high = bands.query("method == 'gnan-t' and layers == 2 and closed == 'left' and band == '1–2'")
     for name in WEBKB:
-        loss = mean_interval(-high[high.graph == name].change, 20 / 48)
+        loss = mean_interval(-high[high.graph == name].change, _TEST_TO_TRAIN)
         theirs = paper[name, "none", "micro-f1"].mean - paper[name, "1-2", "micro-f1"].mean
         claim = f"Loses accuracy on {theme.title(name)} without the high frequencies (GNAN-T)"
         yield Claim(claim, "gnan_bands", [loss], "splits", theirs)
@@ -182,3 +183,12 @@ def scorecard(claims: Sequence[Claim], verdicts: Sequence[str], caption: str) ->
             "Verdict": f'<span class="verdict {kind}">{verdict}</span>',
         }
     return marked_up(pd.DataFrame(rows).T, caption)
+
+
+def sentence(claims: Sequence[Claim], start: str, rival: str) -> str:
+    """The claim whose text begins with ``start``, in words."""
+    claim = next(claim for claim in claims if claim.text.startswith(start))
+    theirs = f"The paper gains {claim.theirs:+.1f} points over {rival}."
+    if claim.ours is None:
+        return f"{theirs} We have not run it."
+    return f"{theirs} We measure **{claim.ours:+.1f}**, with its 95 % interval."

@@ -20,7 +20,7 @@ Filter = Callable[[Tensor], Tensor]
 def errors(
     filters: Mapping[str, Filter], edge_index: Tensor, nodes: int, orders: Sequence[int]
 ) -> pd.DataFrame:
-    """‖Ψ from the recurrence − Ψ from eigenvectors‖ over ‖Ψ‖ in Frobenius norm, for the worst head."""
+    """The worst head's relative Frobenius error in Ψ: the recurrence against eigenvectors."""
     spectrum, basis = (
         Spectrum(edge_index, nodes),
         Basis(edge_index, nodes, max(orders), torch.float64),

@@ -159,7 +159,7 @@ def summary(frame: pd.DataFrame, method: str, closed: str) -> str:
             f"{change:+.1f} without {band}" for band, change in _estimates(each, "change").items()
         )
         lines.append(f"- **{theme.title(str(graph))}:** {'; '.join(parts)}.")
-    lead = f"Change in two-layer {theme.title(method)}'s micro-F1, in points, with 95 % intervals over splits:"
+    lead = f"Change in two-layer {theme.title(method)}'s micro-F1, with 95 % intervals:"
     return "\n".join([lead, "", *lines])
 
 

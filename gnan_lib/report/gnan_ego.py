@@ -44,7 +44,7 @@ class Ego:
         return graph, nx.spring_layout(graph, pos=start, iterations=15 if start else 50, seed=0)
 
     def contrasting_heads(self) -> list[int]:
-        """The heads that give direct neighbours the most attention and the least, counted from 1."""
+        """The heads that give neighbours the most attention and the least, counted from 1."""
         order = np.lexsort((-self.by_hop[:, 0], self.by_hop[:, 1]))
         return list(dict.fromkeys([int(order[-1]) + 1, int(order[0]) + 1]))
 
@@ -101,11 +101,12 @@ def figure(ego: Ego, method: str, heads: Sequence[int] | None = None) -> Figure:
 
 
 def summary(ego: Ego, method: str) -> str:
-    """How the heads share their attention, and whether any skips the first hop as the paper's does."""
+    """How the heads share their attention, and how many skip the first hop."""
     own, near, far = 100 * ego.by_hop[:, 0], 100 * ego.by_hop[:, 1], 100 * ego.by_hop[:, 2:].sum(1)
     skipping = int(((near < 1) & (far >= 1)).sum())
     return (
-        f"- **{theme.title(method)}:** its {len(own)} heads put {own.min():.0f}–{own.max():.0f} % on "
+        f"- **{theme.title(method)}:** its {len(own)} heads put "
+        f"{own.min():.0f}–{own.max():.0f} % on "
         f"the node itself, {near.min():.0f}–{near.max():.0f} % on its neighbours and "
         f"{far.min():.0f}–{far.max():.0f} % further out. {skipping} of them skip the neighbours "
         "(under 1 %) and attend beyond them."

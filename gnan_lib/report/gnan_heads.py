@@ -29,7 +29,7 @@ def paper(graph: str, kind: str) -> list[float]:
 
 
 def table(results: Results, kind: str) -> HTML:
-    """Each row's heads sorted from the largest loss, since head numbers mean nothing across runs."""
+    """Heads are sorted from the largest loss, since their numbers mean nothing across runs."""
     rows, missing = {}, []
     for graph in dict.fromkeys(cell.dataset for cell in results.cells):
         for cell in (cell for cell in results.cells if cell.dataset == graph):
@@ -66,9 +66,9 @@ def summary(results: Results) -> str:
             ]
             whole = 100 * np.mean([record.metrics["test_accuracy"] for record in records])
             lines.append(
-                f"- **{theme.title(method)} on {theme.title(graph)}** scores {whole:.1f} %. One head alone "
-                f"changes that by {ours[0]:+.1f} points on average{theirs[0]}, and losing one by "
-                f"{ours[1]:+.1f}{theirs[1]}."
+                f"- **{theme.title(method)} on {theme.title(graph)}** scores {whole:.1f} %. "
+                f"One head alone changes that by {ours[0]:+.1f} points on average{theirs[0]}, "
+                f"and losing one by {ours[1]:+.1f}{theirs[1]}."
             )
     return "\n".join(lines)
 

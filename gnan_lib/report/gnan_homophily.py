@@ -94,8 +94,8 @@ class Bins:
                     if method != against
                 }
         caption = (
-            f"Accuracy (%) on all test nodes with β_v ≤ {self.limit:g}. Leads are in points, paired "
-            "by node, with 95 % intervals over nodes."
+            f"Accuracy (%) on all test nodes with β_v ≤ {self.limit:g}. Leads are in points, "
+            "paired by node, with 95 % intervals over nodes."
         )
         return plain(pd.DataFrame(columns), caption)
 

@@ -69,8 +69,9 @@ def summary(results: Results) -> str:
         name = "k" if method == "gnan-k" else "t"
         lines.append(
             f"- **{theme.title(method)} on {theme.title(graph)}:** {sparse.milliseconds:.0f} ms an "
-            f"epoch at its sparsest ({sparse.density:.2f} % of pairs, {name} = {sparse.value:g}) and "
-            f"{dense.milliseconds:.0f} ms at its densest ({dense.density:.1f} %, {name} = {dense.value:g})."
+            f"epoch at its sparsest ({sparse.density:.2f} % of pairs, "
+            f"{name} = {sparse.value:g}) and {dense.milliseconds:.0f} ms at its densest "
+            f"({dense.density:.1f} %, {name} = {dense.value:g})."
         )
     return "\n".join(lines)
 

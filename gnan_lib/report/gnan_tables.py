@@ -119,6 +119,32 @@ def overview(results: Results) -> Figure:
     return figure
 
 
+def parity(results: Results) -> Figure:
+    """Each cell of Table 2: our mean against the paper's."""
+    ours, gaps = means(results), _gaps(results)
+    figure, (ax,) = theme.panels(1, height=3.9)
+    ends = np.array([40, 93])
+    ax.fill_between(ends, ends - FAR, ends + FAR, color="#E8EBEF", label=f"within {FAR:.0f} points")
+    for (method, graph), gap in gaps.items():
+        gnan, score = method in GNANS, ours.loc[method, graph]
+        shade, label = (
+            (theme.colour(method), theme.title(method)) if gnan else (theme.GREY, "baselines")
+        )
+        ax.scatter(
+            score - gap,
+            score,
+            42 if gnan else 14,
+            shade,
+            label=label,
+            zorder=2 + gnan,
+            edgecolors="white",
+            linewidths=0.5,
+        )
+    ax.set(xlabel="the paper's micro-F1 (%)", ylabel="our micro-F1 (%)")
+    theme.legend(figure, ax)
+    return figure
+
+
 def first_layer_mass(results: Results, graph: str, method: str) -> np.ndarray:
     """``[runs, 6]``: attention on the node itself, at 1, 2, 3 and 4+ hops, and uniform."""
     layers = (record.details["layers"][0] for record in results.records(graph, method))

@@ -36,7 +36,7 @@ def pooled_hops(by_hop: ArrayLike) -> np.ndarray:
 def hop_bars(
     ax: Axes, by_hop: ArrayLike, uniform: ArrayLike = 0, colours: Sequence[str] = theme.PALETTE
 ) -> None:
-    """One group of bars a distance and one bar a head. Uniform rows get a group if there are any."""
+    """One group of bars a distance and one bar a head. Any uniform rows get a group too."""
     mass, labels = pooled_hops(by_hop), list(HOP_LABELS)
     if np.any(uniform):
         mass, labels = np.column_stack([mass, np.asarray(uniform)]), [*labels, "all"]

@@ -65,7 +65,8 @@ def headline(benchmark: Benchmark) -> str:
     )
     return (
         f"An epoch of exact GNAN-K is **{dense[0]:.0f}×** as fast as dense PyTorch on Cora and "
-        f"**{dense[1]:.0f}×** on Chameleon, and {gat[0]:.1f}× and {gat[1]:.1f}× as fast as PyG's GAT."
+        f"**{dense[1]:.0f}×** on Chameleon, and {gat[0]:.1f}× and {gat[1]:.1f}× "
+        "as fast as PyG's GAT."
     )
 
 
@@ -135,7 +136,8 @@ def scale_figure(benchmark: Benchmark) -> Figure:
 def scale_summary(benchmark: Benchmark) -> str:
     slope, largest = slopes(benchmark), benchmark.rows.loc[benchmark.rows.nodes.idxmax()]
     return (
-        f"On {benchmark.machine}, set-up grows with a log-log slope of **{slope['first_pass']:.2f}** "
+        f"On {benchmark.machine}, set-up grows with a log-log slope of "
+        f"**{slope['first_pass']:.2f}** "
         f"and an epoch with **{slope['steady']:.2f}**. At {largest.nodes:,} nodes, set-up takes "
         f"{duration(largest.first_pass)} and an epoch {duration(largest.steady)}, in "
         f"{largest.peak_gigabytes:.1f} GB."
@@ -167,7 +169,7 @@ def graph_table(benchmark: Benchmark) -> HTML:
 
 
 def text_table(benchmark: Benchmark) -> HTML:
-    caption = "One step of fine-tuning BERT-base. In brackets, the time over that of our self-attention pooling."
+    caption = "One step of fine-tuning BERT-base. In brackets, the time over the first row's."
     return _rivals_table(benchmark, "relative", caption)
 
 

@@ -1,7 +1,9 @@
 """HTML tables, with our results beside a paper's."""
 
+import re
 from collections.abc import Callable
-from html import escape
+from html import escape, unescape
+from urllib.parse import quote
 
 import pandas as pd
 from IPython.display import HTML
@@ -12,22 +14,42 @@ from gnan_lib.study.results import Results
 from gnan_lib.study.spec import Table
 
 
-def _wrap(frame: pd.DataFrame, caption: str, *, escape_cells: bool) -> HTML:
-    table = frame.to_html(escape=escape_cells, border=0, na_rep="–", index_names=False)
+def _as_text(markup: object) -> str:
+    """A marked-up cell's words, with a line break as a slash and a run count in brackets."""
+    text = re.sub(r"<sub[^>]*>&nbsp;(\d+)</sub>", r" (n = \1)", str(markup)).replace("<br>", " / ")
+    return unescape(re.sub("<[^>]+>", "", text)).replace("\xa0", " ")
+
+
+def _download(text: str, label: str, file: str) -> str:
+    return f'<a download="{file}" href="data:text/plain;charset=utf-8,{quote(text)}">{label}</a>'
+
+
+def _wrap(
+    shown: pd.DataFrame, text: pd.DataFrame, caption: str, numbers: pd.DataFrame | None
+) -> HTML:
+    table = shown.to_html(escape=shown is text, border=0, na_rep="–", index_names=False)
+    csv = text.to_csv() if numbers is None else numbers.to_csv(index=False)
+    latex = text.to_latex(escape=True, na_rep="--", index_names=False)
+    links = f"{_download(csv, 'CSV', 'table.csv')} · {_download(latex, 'LaTeX', 'table.tex')}"
     return HTML(
         f'<figure class="study-table"><div style="overflow-x:auto">{table}</div>'
-        f"<figcaption>{escape(caption)}</figcaption></figure>"
+        f"<figcaption>{escape(caption)} {links}</figcaption></figure>"
     )
 
 
 def plain(frame: pd.DataFrame, caption: str) -> HTML:
     """Any small data frame in the book's style. Format its numbers first; text stays text."""
-    return _wrap(frame, caption, escape_cells=True)
+    return _wrap(frame, frame, caption, None)
 
 
-def marked_up(frame: pd.DataFrame, caption: str) -> HTML:
-    """A table whose cells and labels are HTML. The caller escapes any text in them."""
-    return _wrap(frame, caption, escape_cells=False)
+def marked_up(frame: pd.DataFrame, caption: str, numbers: pd.DataFrame | None = None) -> HTML:
+    """A table whose cells and labels are HTML. The caller escapes any text in them.
+
+    Args:
+        numbers: What the CSV link gives, if not the cells' words.
+    """
+    text = frame.map(_as_text).rename(index=_as_text, columns=_as_text)
+    return _wrap(frame, text, caption, numbers)
 
 
 def _score(mean: float, std: float | None) -> str:
@@ -81,4 +103,4 @@ def beside_paper(
         caption += " Cells marked “not run” lie outside this profile"
         caption += f"; to fill them, run: {fill_with}" if fill_with else "."
     frame = pd.DataFrame(columns, index=[escape(title(method)) for method in methods])
-    return marked_up(frame, caption)
+    return marked_up(frame, caption, pd.DataFrame(ours.values()))

@@ -123,7 +123,7 @@ def candidate_list(basis: Basis, candidates: int) -> Shortlist:
 
 
 def as_tensors(shortlist: Shortlist, basis: Basis) -> tuple[torch.Tensor, torch.Tensor]:
-    """The same lists by node on the basis's device: ``[N, order + 1, M]`` terms, ``[N, M]`` nodes."""
+    """The lists by node, on the basis's device: ``[N, order + 1, M]`` terms, ``[N, M]`` nodes."""
     first_tile, terms, nodes = (torch.from_numpy(part).to(basis.device) for part in shortlist[:3])
     begin, end = first_tile[basis.positions, None], first_tile[basis.positions + 1, None]
     tiles = begin + torch.arange(int((end - begin).max()), device=basis.device)

@@ -1,4 +1,4 @@
-"""Spectral filters, and their Chebyshev coefficients. A filter maps ``[S, 1]`` to ``[S, heads]``."""
+"""Spectral filters, which map ``[S, 1]`` to ``[S, heads]``, and their Chebyshev coefficients."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -151,8 +151,8 @@ def sparse_if_faster(x: Tensor | SparseRows) -> Tensor | SparseRows:
     columns, values = np.empty(room, np.int64), np.empty(room, dense.dtype)
     if (count := _compress(dense, offsets, columns, values)) < 0:
         return x
-    parts = map(torch.from_numpy, (offsets, columns[:count], values[:count]))
-    return SparseRows(*parts, shape=(len(x), x.size(1)))  # type: ignore[call-arg,misc]
+    starts, places, entries = map(torch.from_numpy, (offsets, columns[:count], values[:count]))
+    return SparseRows(starts, places, entries, (len(x), x.size(1)))
 
 
 Features = Tensor | SparseRows

@@ -11,11 +11,15 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import models, overload, register_model
 
 LANES = 16
+intrinsic: Any = extending.intrinsic  # Its stubs count the typing context as an argument.
+first_lane: Any = trailing_zeros
+"""The lowest lane in the result of :func:`bits`."""
 
 
 class Vector(types.Type):

@@ -1,4 +1,4 @@
-"""Appendix D: other methods' operators, written as spectral filters. All are dense and in float64."""
+"""Appendix D: other methods' operators, as spectral filters. All are dense and in float64."""
 
 from collections.abc import Callable, Sequence
 

@@ -87,8 +87,10 @@ class Selector:
         self.calls += 1
         shape = basis.num_nodes, heads, self.k
         choice = Choice(
-            *(jit.empty(*shape, like=like) for like in (coefficients, coefficients, basis.nodes)),
-            terms=jit.empty(heads, basis.num_nodes, self.k, count, like=coefficients),
+            jit.empty(*shape, like=coefficients),
+            jit.empty(*shape, like=coefficients),
+            jit.empty(*shape, like=basis.nodes),
+            jit.empty(heads, basis.num_nodes, self.k, count, like=coefficients),
         )
         (self._choose_lanes if kernels else self._choose_tensors)(coefficients, choice)
         return choice

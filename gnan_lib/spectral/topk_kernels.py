@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numba import prange
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from gnan_lib.spectral import jit
 from gnan_lib.spectral.basis import Basis, fill_lanes, lane_buffer, wavelet, within_reach
@@ -20,6 +19,7 @@ from gnan_lib.spectral.simd import (
     absolute,
     bits,
     exp,
+    first_lane,
     fma,
     how_many,
     lane,
@@ -171,7 +171,7 @@ def _stream_share(
                     continue
                 hits = bits(contends & within_reach(terms, at, step, count))
                 while hits:
-                    index = trailing_zeros(hits)
+                    index = first_lane(hits)
                     hits &= hits - 1
                     pool = head * LANES + index
                     size = sizes[pool]
@@ -309,7 +309,7 @@ def _scan_share(
                 left = counts[row] - (done - 1) * LANES
                 hits = bits(value >= floor) & ((1 << min(left, LANES)) - 1)
                 while hits:
-                    index, place = trailing_zeros(hits), np.uint64(size)
+                    index, place = first_lane(hits), np.uint64(size)
                     hits, size = hits & (hits - 1), size + 1
                     best[0, place], slots[0, place] = (
                         lane(value, index),

@@ -50,7 +50,7 @@ def reported(table: str) -> dict[tuple[str, str, str], Reported]:
 
 
 def summarise(table: Table, results: Results) -> list[dict[str, Any]]:
-    """One row a cell and metric, in percent, with the sample standard deviation (None for n = 1)."""
+    """One row a cell and metric, in percent, with the sample deviation (None for one run)."""
     rows = []
     for (dataset, method), records in results.by_cell.items():
         for metric, field in table.metrics.items():

@@ -1,3 +1,6 @@
+import re
+from urllib.parse import unquote
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,6 +34,9 @@ def test_a_table_shows_ours_the_papers_the_count_and_what_was_not_run():
     page = tables.beside_paper(gnan.TABLES[0], results, "", fill_with="gnan sweep x").data
     for part in ("60.0 ± 14.1", '"runs"> 2<', "<i>79.2 ± 6.1</i>", "not run<br>", "gnan sweep x"):
         assert part in page.replace("&nbsp;", " ")
+    csv, latex = map(unquote, re.findall(r'charset=utf-8,([^"]*)', page))
+    assert csv.splitlines()[1] == "gnan-2,texas,mlp,micro-f1,60.0,14.1421,2,79.2"
+    assert r"MLP & 60.0 ± 14.1 (n = 2) / 79.2 ± 6.1 \\" in latex
 
 
 def test_text_in_a_table_stays_text():

@@ -165,7 +165,7 @@ def band_ablation(
 
 
 def many_heads(method: str, graph: str, profile: str, heads: int | None = None) -> dict[str, Any]:
-    """Table 4's model: 12 heads, or 14 on CiteSeer, of 16 units unless the profile is the paper's."""
+    """Table 4's model: 12 heads, or 14 on CiteSeer, of 16 units except in the paper profile."""
     hidden = None if profile == "paper" else 16
     changes = {"heads": heads or (14 if graph == "citeseer" else 12), "hidden": hidden}
     return settings_for(method, graph, profile, changes)
