@@ -73,9 +73,11 @@ class _Gather(torch.autograd.Function):
 
 def weighted_gather(table: Tensor, indices: Tensor, offsets: Tensor, weights: Tensor) -> Tensor:
     """Row b is Σ ``weights[e] * table[indices[e]]`` over ``offsets[b] <= e < offsets[b + 1]``."""
-    gather = _Gather.apply if jit.compiled(table) and len(indices) else _bags
-    result: Tensor = gather(table.contiguous(), indices, offsets, weights.to(table.dtype))
-    return result
+    # CUDA has no half-precision gradient for the weights.
+    precise = table.to(torch.promote_types(table.dtype, torch.float32)).contiguous()
+    gather = _Gather.apply if jit.compiled(precise) and len(indices) else _bags
+    result: Tensor = gather(precise, indices, offsets, weights.to(precise.dtype))
+    return result.to(table.dtype)
 
 
 @jit.serial

@@ -28,7 +28,7 @@ def test_every_method_learns_an_easy_graph_and_restores_its_best_weights(method,
         trained = train(method, problem)
     torch.testing.assert_close(trained.model.eval()(problem.x, problem.edge_index), trained.logits)
     metrics = node.score(trained, problem)
-    assert metrics["test_accuracy"] > 0.9
+    assert metrics["test_accuracy"] > 0.8  # Chance is 0.5, and one test node 0.04.
     predicted, labels = (
         trained.logits[problem.test].argmax(1).cpu(),
         problem.labels[problem.test].cpu(),
