@@ -171,7 +171,8 @@ class ThresholdAttention:
 
     def _weights(self, block: Block) -> tuple[Tensor, Tensor, Tensor]:
         with torch.autocast(block.terms.device.type, enabled=False):
-            values = self.coefficients @ block.terms
+            # `@` would copy the whole block, to fold the batch into one product.
+            values = torch.bmm(self.coefficients.expand(len(block.rows), -1, -1), block.terms)
         kept = values > self.threshold
         if self.threshold < 0:
             kept &= (block.terms != 0).any(1, keepdim=True)
