@@ -78,7 +78,8 @@ _WIDE: dict[str, Settings] = {
     "pubmed": {"heads": 12, "hidden": 88, "order": 16, "dropout": 0.62, "lr": 2.2e-4},
 }
 
-# The options of `alternatives` with the best mean validation accuracy; a test holds them to it.
+# The options of `alternatives` with the best mean validation accuracy, or the first of equals.
+# A test holds them to it.
 CHOSEN: dict[tuple[str, str], Settings] = {
     ("gnan-t", "cornell"): {"lr": 0.05},
     ("gnan-t", "texas"): {"lr": 0.02},
@@ -88,7 +89,14 @@ CHOSEN: dict[tuple[str, str], Settings] = {
     ("gnan-k", "texas"): {"lr": 0.03},
     ("gnan-k", "wisconsin"): {"lr": 0.033},
     ("gnan-k", "cornell-2022"): {"lr": 0.033},
-    **{("geom-gcn", graph): {"embedding": "poincare"} for graph in SMALL},
+    ("gnan-t", "chameleon"): {"lr": 0.03},
+    **{("geom-gcn", graph): {"embedding": "poincare"} for graph in (*SMALL, "cora", "chameleon")},
+    **{("sgc", graph): {"weight_decay": 5e-7} for graph in ("cora", "wisconsin", "chameleon")},
+    **{
+        ("sgc", graph): {"weight_decay": 5e-6}
+        for graph in ("citeseer", "pubmed", "cornell", "texas")
+    },
+    ("sgc", "cornell-2022"): {"weight_decay": 5e-5},
 }
 
 
@@ -118,8 +126,9 @@ def listed_settings(method: str, graph: str, profile: str = "published") -> Sett
 def alternatives(method: str, graph: str) -> list[Settings]:
     """What we choose between on validation data.
 
-    GNAN's listed rates for WebKB are fragile. SGC's listed decay suits splits with balanced
-    classes; on these it can leave the model predicting little but the largest class.
+    GNAN's listed rates for WebKB are fragile, and GNAN-T does poorly on three more graphs at
+    GNAN-K's. SGC's listed decay suits splits with balanced classes; on these it can leave the
+    model predicting little but the largest class.
     """
     if method == "sgc" and graph in GRAPHS:
         decay = listed_settings(method, graph)["weight_decay"]
@@ -129,6 +138,9 @@ def alternatives(method: str, graph: str) -> list[Settings]:
     if method in GNANS and graph in SMALL:
         rate = listed_settings(method, graph)["lr"]
         return [{"lr": round(rate / divisor, 3)} for divisor in (1, 2, 3)]
+    if method == "gnan-t" and graph in ("cora", "citeseer", "chameleon"):
+        rate = listed_settings(method, graph)["lr"]
+        return [{"lr": round(rate * factor, 3)} for factor in (1, 3)]
     return []
 
 
