@@ -139,6 +139,21 @@ def even_bands(steps: Sequence[float] = BAND_STEPS) -> list[list[float]]:
     ]
 
 
+def one_layer_choices(
+    profile: str = "published", graphs: Names | None = None, methods: Names = GNANS
+) -> list[Cell]:
+    """The weight decays compared for Figure 4's one-layer models, which are linear like SGC."""
+    cells = []
+    for graph in _graphs(graphs, profile, WEBKB, ["texas"]):
+        for method in names(methods):
+            for divisor in (1, 10, 100):
+                decay = round(settings_for(method, graph, profile)["weight_decay"] / divisor, 9)
+                changes = {"layers": 1, "weight_decay": decay}
+                (cell,) = node_classification(profile, [graph], [method], settings=changes)
+                cells.append(replace(cell, method=f"{method} {decay}"))
+    return cells
+
+
 def band_ablation(
     profile: str = "published",
     graphs: Names | None = None,
@@ -238,6 +253,7 @@ EXPERIMENTS = {
     "gnan-choices": choices,
     "gnan-sparsity": sparsity,
     "gnan-bands": band_ablation,
+    "gnan-one-layer": one_layer_choices,
     "gnan-heads": head_ablation,
     "gnan-ego": ego_network,
     "gnan-candidates": candidate_sizes,
