@@ -11,6 +11,7 @@ from gnan_lib.spectral import jit
 from gnan_lib.spectral.attention import Attention, KeptWavelets, ThresholdAttention, TopKAttention
 from gnan_lib.spectral.basis import Basis
 from gnan_lib.spectral.cache import GraphCache
+from gnan_lib.spectral.candidates import candidate_list
 from gnan_lib.spectral.eigen import DenseAttention, Spectrum
 from gnan_lib.spectral.filters import MLPFilter, chebyshev_coefficients
 from gnan_lib.spectral.gather import Features, drop_features, sparse_if_faster
@@ -182,8 +183,11 @@ def attend(
             return [ThresholdAttention(basis, each, threshold, batch, psi) for each, psi in pairs]
 
         assert k is not None
-        key = (order, dtype, k, lead.candidates)
-        selector = cache.shared(key, lambda: Selector(basis, k, lead.candidates))
+        limit = lead.candidates
+        key = (order, dtype, k, limit)
+        selector = cache.shared(
+            key, lambda: Selector(basis, k, candidate_list(basis, limit) if limit else None)
+        )
         choice = cache.latest(key, torch.cat(filters), selector)
         firsts = [sum(map(len, filters[:index])) for index in range(len(filters))]
         return [

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from gnan_lib.spectral import jit, topk_kernels
 from gnan_lib.spectral.basis import Basis, lane_widths
-from gnan_lib.spectral.candidates import as_tensors, candidate_list
+from gnan_lib.spectral.candidates import as_tensors
 from gnan_lib.spectral.topk_kernels import Shortlist
 
 SHORTLIST = 1024
@@ -62,11 +62,18 @@ class TensorShortlist(NamedTuple):
 
 
 class Selector:
-    """Top-k selection on one graph, by kernels on a CPU and by tensor code elsewhere."""
+    """Top-k selection on one graph, by kernels on a CPU and by tensor code elsewhere.
 
-    def __init__(self, basis: Basis, k: int, candidates: int | None = None) -> None:
-        self.basis, self.k, self.candidates = basis, min(k, basis.largest), candidates
-        self.shortlist: Shortlist | TensorShortlist | None = None
+    Args:
+        among: The only pairs to choose from, with their terms. By default, all within reach.
+    """
+
+    def __init__(self, basis: Basis, k: int, among: Shortlist | None = None) -> None:
+        self.basis, self.k = basis, min(k, basis.largest)
+        self.shortlist: Shortlist | TensorShortlist | None = among
+        if among and not jit.compiled(basis.nodes.new_empty(0, dtype=basis.dtype)):
+            terms, nodes = as_tensors(among, basis)
+            self.shortlist = TensorShortlist(terms, nodes, (terms != 0).any(1), terms[:0])
         self.calls = 0
         self.streamed = 0
         """How many rows the last call had to stream."""
@@ -75,12 +82,7 @@ class Selector:
         """Choose for ``[heads, order + 1]`` coefficients."""
         basis, (heads, count) = self.basis, coefficients.shape
         kernels = jit.compiled(coefficients)
-        if self.shortlist is None and self.candidates:
-            self.shortlist = candidate_list(basis, self.candidates)
-            if not kernels:
-                terms, nodes = as_tensors(self.shortlist, basis)
-                self.shortlist = TensorShortlist(terms, nodes, (terms != 0).any(1), terms[:0])
-        elif self.shortlist is None:
+        if self.shortlist is None:
             basis.require_exact()
             if self.calls:
                 self.shortlist = self._list_lanes() if kernels else self._list_tensors()

@@ -23,6 +23,8 @@ RUNNERS = {
     "node-bands": "gnan_lib.training.probes:bands",
     "node-heads": "gnan_lib.training.probes:heads",
     "node-candidates": "gnan_lib.training.probes:candidates",
+    "node-control": "gnan_lib.training.controls:run",
+    "node-block-model": "gnan_lib.training.controls:on_block_model",
     "node-ego": "gnan_lib.training.probes:ego",
     "graph": "gnan_lib.training.graph:run",
     "graph-example": "gnan_lib.training.graph_example:run",

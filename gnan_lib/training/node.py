@@ -172,9 +172,14 @@ def problem_of(spec: RunSpec, device: torch.device, dtype: torch.dtype = torch.f
 
 
 def run(spec: RunSpec, device: torch.device) -> Outcome:
-    """Train one node classifier. Test predictions are in the order of the nodes' numbers."""
+    """Train one node classifier."""
     problem = problem_of(spec, device)
-    trained = train(build_model(spec.method, spec.settings, problem), problem, spec.settings)
+    return outcome(build_model(spec.method, spec.settings, problem), problem, spec.settings)
+
+
+def outcome(model: nn.Module, problem: Problem, settings: Mapping[str, Any]) -> Outcome:
+    """Train and score a model. Test predictions are in the order of the nodes' numbers."""
+    trained = train(model, problem, settings)
     predictions = trained.logits[problem.test].argmax(1)
     correct = predictions == problem.labels[problem.test]
     details: dict[str, Any] = {

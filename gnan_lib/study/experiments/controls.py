@@ -1,0 +1,100 @@
+"""Experiments of our own that ask whether GNAN's spectral attention does the work."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gnan_lib.datasets.fingerprint import UNPINNED
+from gnan_lib.study.experiments.gnan import Names, band_ablation, names, node_classification
+from gnan_lib.study.experiments.node_settings import (
+    DEFAULTS,
+    GNANS,
+    REVISIONS,
+    SMALL,
+    THRESHOLD,
+    WEBKB,
+    node_runs,
+    settings_for,
+)
+from gnan_lib.study.spec import PROFILES, Cell, RunSpec, check_choice
+
+CONTROLS = ("self", "heat", "frozen", "rewired", "without-low", "without-high")
+HOMOPHILIES = (0.0, 0.15, 0.3, 0.5, 0.7, 0.85, 1.0)
+
+
+def _plan(profile: str, graphs: Names | None, runs: int | None) -> dict[str, int]:
+    """Runs by graph: ten on the small ones, three on the others."""
+    chosen = names(graphs or (["texas"] if profile == "quick" else [*WEBKB, "chameleon", "cora"]))
+    usual = {"quick": 2, "paper": 10}.get(profile)
+    return {graph: runs or usual or (10 if graph in SMALL else 3) for graph in chosen}
+
+
+def controls(
+    profile: str = "published",
+    graphs: Names | None = None,
+    kinds: Names = CONTROLS,
+    runs: int | None = None,
+) -> list[Cell]:
+    """Table 2's GNANs, and GNAN-K under each control."""
+    cells = []
+    for graph, count in _plan(profile, graphs, runs).items():
+        cells += node_classification(profile, [graph], GNANS, count)
+        for kind in names(kinds):
+            check_choice("control", kind, CONTROLS)
+            settings = {"model": settings_for("gnan-k", graph, profile), "control": kind}
+            cells.append(
+                Cell(graph, kind, node_runs("gnan-k", graph, settings, count, "node-control"))
+            )
+    return cells
+
+
+def coarser_threshold(
+    profile: str = "published",
+    thresholds: Sequence[float] = (THRESHOLD, 1e-3),
+    runs: int | None = None,
+) -> list[Cell]:
+    """GNAN-T where it falls far short of the paper, labelled by threshold."""
+    graphs = "texas" if profile == "quick" else "cora,chameleon"
+    return [
+        replace(cell, method=f"{threshold:g}")
+        for graph, count in _plan(profile, graphs, runs).items()
+        for threshold in thresholds
+        for cell in node_classification(profile, graph, "gnan-t", count, {"threshold": threshold})
+    ]
+
+
+def halves_at_test_time(
+    profile: str = "published", graphs: Names | None = None, runs: int | None = None
+) -> list[Cell]:
+    """The paper's ablation of GNAN-K, to set beside retraining. Figure 4 has WebKB's already."""
+    return [
+        cell
+        for graph, count in _plan(profile, graphs, runs).items()
+        for bands in [None if graph in WEBKB else [[0, 1], [1, 2]]]
+        for cell in band_ablation(profile, [graph], ["gnan-k"], bands, count)
+        if cell.method == "gnan-k 2"
+    ]
+
+
+def homophily_sweep(
+    profile: str = "published", homophilies: Sequence[float] = HOMOPHILIES, runs: int | None = None
+) -> list[Cell]:
+    """Default GNAN-K, GCN and MLP on generated graphs. A cell's data set is its homophily."""
+    check_choice("profile", profile, PROFILES)
+    seeds = range(runs or {"quick": 1, "paper": 10}.get(profile, 5))
+    cells = []
+    for homophily in homophilies:
+        for method in ("gnan-k", "gcn", "mlp"):
+            model = {**DEFAULTS[method], "max_epochs": 300, "patience": 100}
+            settings = {"model": model, "graph": {"nodes": 600, "homophily": homophily}}
+            shared = "node-block-model", "generated", UNPINNED, method, REVISIONS[method]
+            specs = tuple(RunSpec(*shared, settings, 0, seed) for seed in seeds)
+            cells.append(Cell(f"{homophily:g}", method, specs))
+    return cells
+
+
+EXPERIMENTS = {
+    "controls": controls,
+    "controls-threshold": coarser_threshold,
+    "controls-halves": halves_at_test_time,
+    "controls-homophily": homophily_sweep,
+}
