@@ -20,7 +20,7 @@ from gnan_lib.spectral.simd import LANES, absolute, fma, load, splat, store
 
 MAX_COMPONENT = 50_000
 """Exact attention scores every pair within a component, so its cost is quadratic in this."""
-CPU_CACHE_BYTES = 2**30
+CPU_CACHE_BYTES = 2 * 10**9
 BLOCK_ENTRIES = {"cpu": 2**20, "gpu": 2**25}
 """Pairs of nodes in one block of tensor code."""
 

@@ -45,7 +45,7 @@ def _pop(keys: Any, items: Any, size: int) -> Any:
 @jit.serial
 def _expand_share(graph: Any, limit: int, shortlist: Any, thread: int, threads: int) -> None:
     offsets, columns, weights = graph.offsets, graph.columns, graph.weights
-    first_tile, tiles, nodes, counts, _, _ = shortlist
+    first_tile, tiles, nodes, counts, _, _, _ = shortlist
     count, room = tiles.shape[1], limit * limit + 1
     # Per position: its reach while it waits, or -(1 + its place) once it is a member.
     state = np.zeros(len(graph.nodes), np.float32)

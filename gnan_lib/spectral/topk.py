@@ -15,8 +15,8 @@ from gnan_lib.spectral.basis import Basis, lane_widths
 from gnan_lib.spectral.candidates import as_tensors
 from gnan_lib.spectral.topk_kernels import Shortlist
 
-SHORTLIST = 1024
-"""Pairs listed a row, if memory allows; a component up to four times this is listed whole."""
+SHORTLIST = 2048
+"""Pairs listed a row, if memory allows; a component up to twice this is listed whole."""
 
 
 class Choice(NamedTuple):
@@ -100,7 +100,7 @@ class Selector:
     def _length(self) -> int:
         affordable = self.basis.budget // (max(self.basis.num_nodes, 1) * (self.basis.order + 2))
         largest = self.basis.largest
-        wanted = largest if largest <= 4 * SHORTLIST else max(SHORTLIST, 8 * self.k)
+        wanted = largest if largest <= 2 * SHORTLIST else max(SHORTLIST, 8 * self.k)
         return min(largest, max(min(wanted, affordable), self.k + 1))
 
     def _importance(self) -> Tensor:

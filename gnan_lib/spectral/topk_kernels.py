@@ -3,7 +3,8 @@
 A row's *shortlist* holds its pairs in order of the size of their terms, in tiles of sixteen. At
 each checkpoint it also holds the least and greatest value that each term takes in the rest of the
 row. Whatever the filter, those give an upper bound on ψ there; once the k-th best value so far
-beats the bound, the row's choice is certain. A row that runs out of shortlist first is streamed.
+beats the bound, the row's choice is certain. The pairs left out also lie in an ellipsoid, which
+often gives a tighter bound than their box. A row that neither bound settles is streamed.
 """
 
 from typing import Any, NamedTuple
@@ -45,6 +46,7 @@ class Shortlist(NamedTuple):
         complete: Whether those are all the pairs that the row may choose.
         bounds: ``[rows, 2, order + 1, LANES]``, least and greatest, a checkpoint a lane.
             Empty for a list that is always read in full.
+        radii: For each row, the longest of the pairs left out, each term scaled by its range.
     """
 
     first_tile: np.ndarray
@@ -53,6 +55,7 @@ class Shortlist(NamedTuple):
     counts: np.ndarray
     complete: np.ndarray
     bounds: np.ndarray
+    radii: np.ndarray
 
     @classmethod
     def empty(cls, basis: Basis, length: int, *, bounded: bool) -> "Shortlist":
@@ -66,6 +69,7 @@ class Shortlist(NamedTuple):
             counts=np.zeros(rows, np.int64),
             complete=np.zeros(rows, bool),
             bounds=jit.empty(rows * bounded, 2, count, LANES, like=like).numpy(),
+            radii=np.zeros(rows),
         )
 
 
@@ -224,10 +228,10 @@ def _list_share(
     graph: Any, widest: int, importance: Any, k: int, shortlist: Any, thread: int, threads: int
 ) -> None:
     count, rows = len(importance), len(graph.nodes)
-    first_tile, tiles, nodes, counts, complete, bounds = shortlist
+    first_tile, tiles, nodes, counts, complete, bounds, radii = shortlist
     terms, listed = lane_buffer(graph, count * widest * LANES), lane_buffer(graph, widest * LANES)
     sizes, by_number = np.empty((LANES, widest), np.float32), np.empty(0, np.int64)
-    span = -1, -1
+    span, lengths = (-1, -1), lane_buffer(graph, widest * LANES)
     ranked, tally = np.empty((LANES, widest), np.int32), np.empty(_BUCKETS + 1, np.int64)
     least, most = np.empty((count, LANES), terms.dtype), np.empty((count, LANES), terms.dtype)
     for begin in range(thread * LANES, rows, threads * LANES):
@@ -244,7 +248,7 @@ def _list_share(
             size = where(within_reach(terms, at, step, count), size + 1e-30, 0)
             for index in range(LANES):
                 sizes[index, at // LANES] = lane(size, index)
-        listed[:step] = 0
+        listed[:step], lengths[:step] = 0, 0
         for index, row in enumerate(block):
             reachable = _rank(sizes[index, : len(by_number)], by_number, k, ranked[index], tally)
             counts[row] = min(reachable, (first_tile[row + 1] - first_tile[row]) * LANES)
@@ -258,7 +262,16 @@ def _list_share(
                 low, high = where(low > value, value, low), where(value > high, value, high)
             store(least, term * LANES, low)
             store(most, term * LANES, high)
+            extent = where(absolute(low) > high, absolute(low), high)
+            scale = where(extent > 1e-30, splat(terms, 1) / extent, 1e30)
+            for at in range(0, step, LANES):
+                value = where(load(listed, at) == 0, load(terms, term * step + at) * scale, 0)
+                store(lengths, at, fma(value, value, load(lengths, at)))
+        longest = splat(terms, 0)
+        for at in range(0, step, LANES):
+            longest = where(load(lengths, at) > longest, load(lengths, at), longest)
         for index, row in enumerate(block):
+            radii[row] = np.sqrt(lane(longest, index))
             for place in range(counts[row]):
                 nodes[first_tile[row] * LANES + place] = graph.nodes[first + ranked[index, place]]
         for term in range(count):  # One term at a time stays in the cache.
@@ -285,12 +298,22 @@ def fill_shortlist(
         _list_share(graph, widest, importance, k, shortlist, np.int64(thread), threads)
 
 
+@jit.inlined
+def _ceiling(bounds: Any, radii: Any, row: int, coefficients: Any, head: int) -> Any:
+    """Cauchy–Schwarz over the pairs left out of a row, with a margin for rounding."""
+    squares = 0.0
+    for term in range(coefficients.shape[1]):
+        extent = max(-bounds[row, 0, term, LANES - 1], bounds[row, 1, term, LANES - 1], 1e-30)
+        squares += (extent * coefficients[head, term]) ** 2
+    return 1.001 * radii[row] * np.sqrt(squares)
+
+
 @jit.serial
 def _scan_share(
     row_nodes: Any, shortlist: Any, coefficients: Any, out: Any, unsure: Any, begin: int, end: int
 ) -> None:
     (heads, count), k = coefficients.shape, out[0].shape[2]
-    first_tile, tiles, nodes, counts, complete, bounds = shortlist
+    first_tile, tiles, nodes, counts, complete, bounds, radii = shortlist
     terms = tiles.reshape(-1)
     best, who, slots = pools = _pools(terms, 1, k)
     flat = [not coefficients[head, 1:].any() for head in range(heads)]
@@ -331,7 +354,9 @@ def _scan_share(
                 if enough:
                     break
                 checkpoint += due
-            if not (enough or complete[row]):
+            if not (
+                enough or complete[row] or floor > _ceiling(bounds, radii, row, coefficients, head)
+            ):
                 unsure[row] = True
                 break
             _publish(pools, 0, size, terms, LANES, out, head, row_nodes[row])

@@ -18,7 +18,7 @@ from gnan_lib.study.spec import RunSpec
 from gnan_lib.study.store import Record
 
 RUNS_PER_GPU = 4
-BYTES_PER_RUN = 3 * 2**30
+BYTES_PER_RUN = 4 * 10**9
 
 
 class Worker(Protocol):

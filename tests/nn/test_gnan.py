@@ -106,8 +106,8 @@ def test_shortlist_changes_no_choice_and_streams_only_some_rows(device, monkeypa
     edge_index = edges_of(nx.barabasi_albert_graph(600, 2, seed=0)).to(device)
     graph = basis.Basis(edge_index, 600, 8, torch.float64)
     listed, streamed = topk.Selector(graph, 5), []
-    for _ in range(12):
-        coefficients = (torch.randn(1, 9) / torch.arange(1, 10) ** 3).double().to(device)
+    for trial in range(24):
+        coefficients = (torch.randn(1, 9) / torch.arange(1, 10) ** (trial % 4)).double().to(device)
         choice, fresh = listed(coefficients), topk.Selector(graph, 5)(coefficients)
         assert_close(choice.values, fresh.values)
         if jit.compiled(coefficients):
