@@ -16,8 +16,9 @@ runs = None
 # %% tags=["remove-input"]
 from gnan_lib.report import gnan_bands as report
 from gnan_lib.report import theme
+from gnan_lib.report.gnan_tables import choices
 from gnan_lib.report.page import begin, provenance, say, show
-from gnan_lib.study.experiments.gnan import band_ablation, even_bands, names
+from gnan_lib.study.experiments.gnan import band_ablation, even_bands, names, one_layer_choices
 from gnan_lib.study.results import collect
 from gnan_lib.study.spec import check_choice
 
@@ -52,7 +53,7 @@ for method in methods:
 # %% tags=["remove-input"]
 show(
     report.finest(ablations, methods, closed),
-    "The change in micro-F1 without each narrow band, with 95 % intervals over splits.",
+    "The change in micro-F1 without each narrow band, in points, with 95 % intervals over splits.",
     "Bars of the change in accuracy for each narrow band, a panel for each graph and depth.",
 )
 
@@ -93,8 +94,13 @@ show(
 # - We zero the trained polynomial in the eigenbasis. Zeroing the filter at its `order + 1` sample points
 #   could miss a narrow band altogether.
 # - We read the paper's upper and lower rows as two-layer and one-layer models. The one-layer model
-#   averages its heads and keeps the two-layer model's settings.
-#
+#   averages its heads and keeps the two-layer model's settings, except for its weight decay. It is linear,
+#   and that decay leaves it predicting little but the largest class, so validation chose a smaller one.
+
+# %% tags=["remove-input"]
+choices(collect(one_layer_choices()))
+
+# %% [markdown]
 # ## Rerun it
 #
 # ```bash

@@ -10,7 +10,7 @@ device = "auto"
 graph = None  # CiteSeer, or Texas in the quick profile.
 node = 54
 radius = 3
-heads = None  # Counted from 1, such as [1, 4]. None picks the two that differ most on neighbours.
+heads = None  # Of the first layer, from 1, such as [1, 4]. None picks the two that differ most on neighbours.
 methods = "gnan-t,gnan-k"
 
 # %% tags=["remove-input"]
@@ -27,7 +27,7 @@ place = theme.title(results.cells[0].dataset)
 say(
     "\n".join(
         [
-            f"At node {node} of {place}, in the first layer:\n",
+            f"Node {node} of {place} divides its attention (%) between itself / its neighbours / nodes further out as:\n",
             *map(report.summary, egos.values(), egos),
         ]
     )
@@ -53,7 +53,7 @@ for method, ego in egos.items():
 # ## What differs, and why
 #
 # The paper does not say which node or model it drew. The default here is CiteSeer's first node whose
-# neighbourhood is small enough to read and holds three classes. The models are the first runs of
+# neighbourhood is small enough to read and holds three classes. The models have the settings of
 # [Table 4](gnan_heads), whose many heads give different filters the best chance to appear; that page
 # draws all of them.
 #

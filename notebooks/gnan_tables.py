@@ -53,6 +53,10 @@ beside_paper(micro, results, "Table 2. Micro-F1 on the test nodes.")
 report.standings(results)
 
 # %% [markdown]
+# In the published runs GNAN-T falls far short on Cora and Chameleon, where it does no better than an MLP.
+# We looked for a bug and for a better learning rate, and found neither; [the controls](controls) say what
+# happens instead.
+#
 # ## Table 3: macro-F1
 #
 # Macro-F1 weighs every class alike. Some WebKB classes have only a handful of nodes, which makes it
@@ -71,7 +75,7 @@ if report.gnans(results):
     say(report.self_attention(results))
     show(
         report.attention(results),
-        "The first layer's attention by distance, averaged over nodes, heads and runs. Where a bar is "
+        "Attention by distance, averaged over nodes, heads and runs. Where a bar is "
         "nearly all dark, that layer has learned to ignore the graph and acts as an MLP's would.",
         "Stacked bars of attention mass by hop distance, a bar for each graph.",
     )
@@ -96,7 +100,7 @@ report.settings(results) if report.gnans(results) else None
 
 # %% [markdown]
 # Three things were chosen, on validation accuracy alone: GNAN's learning rate on the WebKB graphs, where
-# the listed rates are high and fragile; Geom-GCN's embedding; and SGC's weight decay, since the listed
+# the listed rates are high and fragile, and GNAN-T's on three more, where it does poorly; Geom-GCN's embedding; and SGC's weight decay, since the listed
 # one leaves it badly underfitted on these splits. The choice is made once a graph. On the web graphs one
 # split's validation nodes are another's test nodes, so it flatters those cells slightly.
 

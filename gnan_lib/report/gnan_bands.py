@@ -113,7 +113,7 @@ def finest(frame: pd.DataFrame, methods: Sequence[str], closed: str) -> Figure:
                 ax.set_xticks(range(len(mean)), list(estimates), rotation=90)
             ax.axhline(0, color=theme.GREY, linewidth=0.8)
             ax.set_title(theme.title(graph) if layers == 2 else "")
-        row[0].set_ylabel(f"change (points), {depth}")
+        row[0].set_ylabel(f"{depth}: change")
     figure.supxlabel("band removed", size="medium")
     theme.legend(figure, grid[0, 0])
     return figure

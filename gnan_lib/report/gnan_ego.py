@@ -20,6 +20,7 @@ _CLASS_COLOURS = (*theme.PALETTE, "#B8A900")
 class Ego:
     """A neighbourhood whose first node is its centre, and that node's attention, a row a head.
 
+    The last row is the second layer's single head.
     ``by_hop`` has one bin for each distance up to the radius, and one for everything beyond.
     """
 
@@ -33,7 +34,8 @@ class Ego:
     @classmethod
     def of(cls, record: Record) -> "Ego":
         facts = record.details
-        arrays = facts["attention"], facts["by_hop"], facts["layers"][0]["coefficients"]
+        coefficients = [head for layer in facts["layers"] for head in layer["coefficients"]]
+        arrays = facts["attention"], facts["by_hop"], coefficients
         return cls(facts["nodes"], facts["labels"], facts["edges"], *map(np.array, arrays))
 
     def graph(self) -> tuple[nx.Graph, dict[int, np.ndarray]]:
@@ -43,9 +45,12 @@ class Ego:
         start = nx.kamada_kawai_layout(graph) if len(graph) <= 300 else None
         return graph, nx.spring_layout(graph, pos=start, iterations=15 if start else 50, seed=0)
 
+    def name(self, row: int) -> str:
+        return f"Layer 1, head {row + 1}" if row < len(self.attention) - 1 else "Layer 2"
+
     def contrasting_heads(self) -> list[int]:
-        """The heads that give neighbours the most attention and the least, counted from 1."""
-        order = np.lexsort((-self.by_hop[:, 0], self.by_hop[:, 1]))
+        """The first layer's heads, from 1, that give neighbours the most and the least."""
+        order = np.lexsort((-self.by_hop[:-1, 0], self.by_hop[:-1, 1]))
         return list(dict.fromkeys([int(order[-1]) + 1, int(order[0]) + 1]))
 
 
@@ -78,19 +83,20 @@ def _draw(
 
 
 def figure(ego: Ego, method: str, heads: Sequence[int] | None = None) -> Figure:
-    """A row a head: the attention map, the filter, and attention by distance."""
+    """A row a head, then one for the second layer: the attention map, the filter, and attention by distance."""
     heads = heads or ego.contrasting_heads()
-    if not all(1 <= head <= len(ego.attention) for head in heads):
+    if not all(1 <= head < len(ego.attention) for head in heads):
         raise ValueError(
-            f"Heads count from 1 to {len(ego.attention)}, so {list(heads)} will not do."
+            f"Heads count from 1 to {len(ego.attention) - 1}, so {list(heads)} will not do."
         )
-    figure = plt.figure(figsize=(theme.WIDTH, 2.9 * len(heads) + 0.3))
+    heads = [*heads, len(ego.attention)]
+    figure = plt.figure(figsize=(theme.WIDTH, 2.6 * len(heads) + 0.3))
     grid, layout = figure.add_gridspec(2 * len(heads), 2, width_ratios=[1.9, 1]), ego.graph()
     shade, radius = theme.colour(method), ego.by_hop.shape[1] - 2
     for row, head in enumerate(heads):
         picture = figure.add_subplot(grid[2 * row : 2 * row + 2, 0])
         _draw(picture, ego, layout, ego.attention[head - 1])
-        picture.set_title(f"Head {head}")
+        picture.set_title(ego.name(head - 1))
         curve, bars = (figure.add_subplot(grid[2 * row + part, 1]) for part in (0, 1))
         spectra.filters(curve, ego.coefficients[[head - 1]], [shade])
         distances = ["self", *map(str, range(1, radius + 1)), f"{radius + 1}+"]
@@ -101,13 +107,13 @@ def figure(ego: Ego, method: str, heads: Sequence[int] | None = None) -> Figure:
 
 
 def summary(ego: Ego, method: str) -> str:
-    """How the heads share their attention, and how many skip the first hop."""
-    own, near, far = 100 * ego.by_hop[:, 0], 100 * ego.by_hop[:, 1], 100 * ego.by_hop[:, 2:].sum(1)
-    skipping = int(((near < 1) & (far >= 1)).sum())
+    """How each layer shares its attention, and how much the first layer's heads differ."""
+    shares = 100 * np.column_stack([ego.by_hop[:, :2], ego.by_hop[:, 2:].sum(1)])
+    first, second = (
+        " / ".join(f"{s:.0f}" for s in row) for row in (shares[:-1].mean(0), shares[-1])
+    )
     return (
-        f"- **{theme.title(method)}:** its {len(own)} heads put "
-        f"{own.min():.0f}–{own.max():.0f} % on "
-        f"the node itself, {near.min():.0f}–{near.max():.0f} % on its neighbours and "
-        f"{far.min():.0f}–{far.max():.0f} % further out. {skipping} of them skip the neighbours "
-        "(under 1 %) and attend beyond them."
+        f"- **{theme.title(method)}:** {first} in the first layer, whose {len(shares) - 1} heads "
+        f"differ by at most {np.ptp(shares[:-1], axis=0).max():.1f} points, "
+        f"and {second} in the second."
     )

@@ -145,49 +145,53 @@ def parity(results: Results) -> Figure:
     return figure
 
 
-def first_layer_mass(results: Results, graph: str, method: str) -> np.ndarray:
+def layer_mass(results: Results, graph: str, method: str, layer: int) -> np.ndarray:
     """``[runs, 6]``: attention on the node itself, at 1, 2, 3 and 4+ hops, and uniform."""
-    layers = (record.details["layers"][0] for record in results.records(graph, method))
+    layers = (record.details["layers"][layer] for record in results.records(graph, method))
     return np.array(
         [[*spectra.pooled_hops(x["by_hop"]).mean(0), np.mean(x["uniform"])] for x in layers]
     )
 
 
 def attention(results: Results) -> Figure:
-    """Where the first layer's attention goes, averaged over nodes, heads and runs."""
-    table, methods = means(results), gnans(results)
-    height = 0.7 + 0.25 * len(table.columns)
-    figure, axes = theme.panels(len(methods), height=height, sharey=True)
+    """Where each layer's attention goes, averaged over nodes, heads and runs."""
+    graphs, methods = list(means(results).columns), gnans(results)
+    views = [(method, layer) for layer in (0, 1) for method in methods]
+    height = 0.65 + 0.2 * len(graphs)
+    figure, axes = theme.panels(len(views), len(methods), height, sharey=True, sharex=True)
     labels = ["itself", "1 hop", "2 hops", "3 hops", "4 or more", "all nodes alike"]
-    for ax, method in zip(axes, methods, strict=True):
-        mass = 100 * np.array([first_layer_mass(results, g, method).mean(0) for g in table.columns])
-        names, left = list(map(theme.title, table.columns)), mass.cumsum(1) - mass
-        for index, label in enumerate(labels):
-            shade = (theme.INK, *theme.PALETTE[2:], theme.GREY)[index]
-            ax.barh(
-                names, mass[:, index], left=left[:, index], color=shade, label=label, linewidth=0
-            )
+    shades, names = (theme.INK, *theme.PALETTE[2:], theme.GREY), list(map(theme.title, graphs))
+    for ax, (method, layer) in zip(axes, views, strict=True):
+        mass = 100 * np.array([layer_mass(results, g, method, layer).mean(0) for g in graphs])
+        for share, left, label, shade in zip(
+            mass.T, (mass.cumsum(1) - mass).T, labels, shades, strict=True
+        ):
+            ax.barh(names, share, left=left, color=shade, label=label, linewidth=0)
         ax.set(
-            title=theme.title(method),
-            xlabel="attention (%)",
+            title=f"{theme.title(method)}, layer {layer + 1}",
             xlim=(0, 100),
             ylim=(len(names) - 0.5, -0.5),
         )
         ax.grid(False)
+    figure.supxlabel("attention (%)", size="medium")
     theme.legend(figure, axes[0], columns=6)
     return figure
 
 
 def self_attention(results: Results) -> str:
-    """The graphs on which every GNAN attends mostly to the node itself."""
-    table, found = means(results), []
-    for graph in table.columns:
-        shares = [first_layer_mass(results, graph, m)[:, 0].mean() for m in gnans(results)]
-        if min(shares) > 0.8:
-            found.append(f"{theme.title(graph)} (at least {100 * min(shares):.0f} %)")
-    if not found:
-        return "On none of these graphs does the first layer attend mostly to the node itself."
-    return f"The first layer's attention rests on **the node itself** on {listed(found)}."
+    """The graphs on which both layers attend mostly to the node itself."""
+    graphs, parts = means(results).columns, []
+    for method in gnans(results):
+        own = {
+            g: min(layer_mass(results, g, method, layer)[:, 0].mean() for layer in (0, 1))
+            for g in graphs
+        }
+        found = [theme.title(graph) for graph, share in own.items() if share > 0.75]
+        parts.append(f"{theme.title(method)} on {listed(found) if found else 'no graph'}")
+    return (
+        "Both layers put over three quarters of their attention on **the node itself**, which "
+        f"makes the network nearly an MLP, for {', and for '.join(parts)}."
+    )
 
 
 def settings(results: Results) -> HTML:

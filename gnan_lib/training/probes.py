@@ -106,7 +106,7 @@ def heads(spec: RunSpec, device: torch.device) -> Outcome:
 
 
 def ego(spec: RunSpec, device: torch.device) -> Outcome:
-    """One node's neighbourhood, and the first layer's attention from that node, by head."""
+    """One node's neighbourhood, and that node's attention: a row a head, layer after layer."""
     problem = node.problem_of(spec, device)
     centre, radius = spec.settings["node"], spec.settings["radius"]
     if not 0 <= centre < problem.nodes:
@@ -116,8 +116,9 @@ def ego(spec: RunSpec, device: torch.device) -> Outcome:
     graph.add_edges_from(problem.edge_index.T.tolist())
     distance = nx.single_source_shortest_path_length(graph, centre)
     members = [member for member, hops in distance.items() if hops <= radius]
-    matrix = model.layers[0].attention(problem.edge_index, problem.nodes)
-    weights = matrix.index_select(1, torch.tensor([centre], device=device)).to_dense()[:, 0].cpu()
+    matrices = (layer.attention(problem.edge_index, problem.nodes) for layer in model.layers)
+    row = torch.tensor([centre], device=device)
+    weights = torch.cat([matrix.index_select(1, row).to_dense()[:, 0].cpu() for matrix in matrices])
     # The last bin is everything beyond the radius, other components included.
     bins = torch.tensor([min(distance.get(other, radius + 1), radius + 1) for other in graph])
     by_hop = torch.zeros(len(weights), radius + 2).index_add(1, bins, weights)

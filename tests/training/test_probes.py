@@ -81,4 +81,4 @@ def test_probes_share_one_trained_model(problem, monkeypatch, device):
     assert len(heads.details["keep_one"]) == len(heads.details["drop_one"]) == 12
     distance = oracle.distances(problem.edge_index, 80)[3]
     assert sorted(ego.details["nodes"]) == (distance <= 2).nonzero().flatten().tolist()
-    assert [sum(head) for head in ego.details["by_hop"]] == pytest.approx([1] * 12, abs=0.01)
+    assert [sum(head) for head in ego.details["by_hop"]] == pytest.approx([1] * 13, abs=0.01)
