@@ -14,11 +14,21 @@ html:
   home_page_in_navbar: true
 
 sphinx:
-  extra_extensions: [sphinx-mathjax-offline, sphinx.ext.autodoc, sphinx.ext.napoleon]
+  extra_extensions:
+    - sphinx-mathjax-offline
+    - sphinx.ext.autodoc
+    - sphinx.ext.napoleon
+    - gnan_lib.report.sphinx_site
   config:
     html_static_path: [book/_static]
     html_css_files: [study.css]
     myst_heading_anchors: 3
     nb_render_markdown_format: myst
+    # Widgets need a kernel, and scripts from the network, so the book shows their still pictures.
+    nb_mime_priority_overrides: [[html, application/vnd.jupyter.widget-view+json, null]]
+    nb_ipywidgets_js: {}
+    # The first is Jupyter Book's default; the second passes over the plots meant for JupyterLab.
+    suppress_warnings: [myst.domains, mystnb.unknown_mime_type]
+    html_show_search_summary: false  # Summaries are fetched, which a page on file:// may not do.
     autodoc_member_order: bysource
     autodoc_typehints: description

@@ -26,6 +26,12 @@ parts:
       - file: notebooks/pooling_graph_method
       - file: notebooks/pooling_graph_results
       - file: notebooks/pooling_graph_pagerank
+  - caption: Explore
+    chapters:
+      - file: notebooks/explore_filter
+      - file: notebooks/explore_attention
+      - file: notebooks/explore_results
+      - file: notebooks/workbench
   - caption: Manual
     chapters:
       - file: book/manual/running

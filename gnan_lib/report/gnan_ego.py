@@ -13,7 +13,7 @@ from gnan_lib.report import spectra, theme
 from gnan_lib.study.store import Record
 
 _SHAPES = "os^DvPX"
-_CLASS_COLOURS = (*theme.PALETTE, "#B8A900")
+CLASS_COLOURS = (*theme.PALETTE, "#B8A900")
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def _draw(
     nx.draw_networkx_edges(graph, places, ax=ax, edge_color="#D0D7DE", width=0.7)
     labels, nodes = np.array(ego.labels), np.array(ego.nodes)
     for label in np.unique(labels):
-        shade, shape = _CLASS_COLOURS[label % 7], _SHAPES[label % 7]
+        shade, shape = CLASS_COLOURS[label % 7], _SHAPES[label % 7]
         for attended in (False, True):
             chosen = (labels == label) & ((weights > 0) == attended)
             nx.draw_networkx_nodes(
