@@ -4,6 +4,7 @@ parts:
   - caption: The verdict
     chapters:
       - file: notebooks/scorecard
+      - file: notebooks/controls
       - file: book/errata
       - file: notebooks/speed
   - caption: GNAN
@@ -43,3 +44,4 @@ parts:
       - file: book/manual/data
       - file: book/manual/verify
       - file: book/manual/api
+      - file: book/references
