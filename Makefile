@@ -9,7 +9,7 @@ book: .venv/ready notebooks
 test: .venv/ready lint
 	$(BIN)/pytest -n auto --maxprocesses 4
 
-test-book: book
+test-book: .venv/ready
 	$(BIN)/pytest -m browser tests/browser
 
 lint: .venv/ready

@@ -22,6 +22,7 @@ sphinx:
   config:
     html_static_path: [book/_static]
     html_css_files: [study.css]
+    html_context: {default_mode: auto}  # Without one, the theme logs an error on a first visit.
     myst_heading_anchors: 3
     nb_render_markdown_format: myst
     # Widgets need a kernel, and scripts from the network, so the book shows their still pictures.

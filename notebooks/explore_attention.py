@@ -22,7 +22,8 @@ begin()
 #
 # This is the GNAN-K of [Figure 1](gnan_ego), seen from several nodes $v$. Shape and colour give a node's
 # class. A filled node is attended, and its area grows with its weight. Point at a node, or tap it, for
-# its distance and weight. The nodes on offer are the first whose neighbourhoods are small enough to read
+# its distance and weight. The slider's last stop is the second layer's one head.
+# The nodes on offer are the first whose neighbourhoods are small enough to read
 # and hold three classes; no result went into the choice.
 
 # %% tags=["remove-input"]

@@ -15,8 +15,8 @@ signal = 1.0  # How far apart the classes' features lie, in standard deviations.
 k = 10
 heads = 3
 order = 2
-lr = 0.02
-epochs = 80
+lr = 0.005
+epochs = 100
 seed = 0
 
 # %%
@@ -42,7 +42,9 @@ Workbench(
 # ## Things to try
 #
 # - **Move homophily from 0.1 to 0.9.** Neighbours go from the other class to the same one. Do the
-#   filters turn from rising to falling, and does attention move from two hops to one?
+#   filters come to fall with frequency, and does attention move to the neighbours?
+# - **Raise the learning rate to 0.02 or more.** A filter that reaches zero everywhere stays there. All
+#   its entries then tie, so every node attends to the same few nodes, which show as stripes.
 # - **Set homophily to 0.5.** The edges now say nothing about the classes. Can GNAN still beat the MLP?
 # - **Set k to 1.** Each node keeps one entry of its wavelet, whose softmax is 1 whatever the filter.
 #   No gradient reaches the filters.

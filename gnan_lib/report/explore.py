@@ -94,7 +94,7 @@ def network(
         [value for u, v in edges for value in (places[u][axis], places[v][axis], None)]
         for axis in (0, 1)
     )
-    lines = {"x": x, "y": y, "mode": "lines", "line": {"color": FAINT, "width": 1}}
+    lines: Plot = {"x": x, "y": y, "mode": "lines", "line": {"color": FAINT, "width": 1}}
     lines |= {"hoverinfo": "skip", "showlegend": False}
     low, high = np.min(list(places.values()), 0), np.max(list(places.values()), 0)
     pad = 0.08 * (high - low) + 0.01

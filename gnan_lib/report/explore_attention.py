@@ -62,7 +62,6 @@ def ego(results: Results) -> Explorer:
     }
     first = next(iter(egos.values()))
     responses = spectra.responses(first.coefficients)[:, ::4].round(3)
-    extent = [min(0, responses.min()) - 0.05, 1.05 * responses.max() + 0.05]
 
     def view(node: int, head: int) -> View:
         shares = 100 * egos[node].by_hop[head]
@@ -78,7 +77,7 @@ def ego(results: Results) -> Explorer:
                 [{**line, "y": responses[head], "mode": "lines"}],
                 "This head's filter.",
                 {"title": "frequency λ", "range": [0, 2]},
-                {"title": "response g(λ)", "range": extent},
+                {"title": "response g(λ)", "rangemode": "tozero"},
                 height=190,
             ),
             plot(

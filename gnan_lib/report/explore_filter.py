@@ -28,7 +28,7 @@ def _slider(label: str, values: np.ndarray, start: float) -> Control:
 
 
 def playground(graph: nx.Graph) -> Explorer:
-    """Sliders for a ``BumpFilter``, k and the node, on a connected graph with ``pos`` on its nodes."""
+    """Sliders for a ``BumpFilter``, k and the node, on a connected graph with ``pos``."""
     count, places = len(graph), dict(sorted(graph.nodes(data="pos")))
     spectrum = Spectrum(edge_index(graph), count)
     frequencies = spectrum.frequencies[:, 0].numpy()

@@ -130,8 +130,9 @@ def sparsity(results: Results, method: str) -> Explorer:
             for measure, axis in axes.items()
         ]
         facts = (
-            f"On {theme.title(run['graph'])}, {run['density']:.3g} % of pairs are attended, an epoch "
-            f"takes {run['milliseconds']:.0f} ms and test accuracy is {run['accuracy']:.1f} %."
+            f"On {theme.title(run['graph'])}, {run['density']:.3g} % of pairs are attended, "
+            f"an epoch takes {run['milliseconds']:.0f} ms "
+            f"and test accuracy is {run['accuracy']:.1f} %."
             for run in frame[frame.value == value].to_dict("records")
         )
         return sentence(" ".join([f"{symbol} = {value:g}.", *facts]), *plots)
@@ -171,7 +172,7 @@ def bands(results: Results) -> Explorer:
         picture = plot(
             traces,
             "The change in accuracy without each band of this width, one curve a graph.",
-            {"title": "frequency λ; the shaded band is removed", "range": [0, 2]},
+            {"title": "frequency λ (removed band shaded)", "range": [0, 2]},
             {**up, "zeroline": True, "zerolinecolor": theme.GREY},
             shapes=[{**shade, "fillcolor": FAINT, "line": {"width": 0}, "layer": "below"}],
             showlegend=True,

@@ -30,8 +30,8 @@ class Settings:
     k: int = 10
     heads: int = 3
     order: int = 2
-    lr: float = 0.02
-    epochs: int = 80
+    lr: float = 0.005
+    epochs: int = 100
     seed: int = 0
 
 
@@ -58,7 +58,8 @@ class Snapshot:
 
     def png(self) -> bytes:
         """Loss, filters, attention by distance and attention by class."""
-        figure = Figure((theme.WIDTH, 4.6), layout="none")  # Fixed margins draw twice as fast.
+        figure = Figure((theme.WIDTH, 4.6))
+        figure.set_layout_engine("none")  # Fixed margins draw faster.
         margins = {"left": 0.09, "right": 0.98, "bottom": 0.11, "top": 0.94}
         grid = figure.subplots(2, 2, gridspec_kw={**margins, "hspace": 0.55, "wspace": 0.28})
         loss, filters, hops, pairs = grid.flat

@@ -12,20 +12,9 @@ from gnan_lib import paths
 SITE = Path(os.environ.get("GNAN_SITE", paths.PROJECT / "_build" / "html")).resolve()
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "browser: opens the built book in Chromium")
-
-
-def pytest_collection_modifyitems(config, items):
-    if "browser" not in config.option.markexpr:
-        unwanted = [item for item in items if item.get_closest_marker("browser")]
-        config.hook.pytest_deselected(items=unwanted)
-        items[:] = [item for item in items if item not in unwanted]
-
-
 def pytest_generate_tests(metafunc):
-    """``name`` is each page of the book, and ``explorer_page`` each one that has controls."""
-    for argument, text in {"name": b"", "explorer_page": b'<div class="explorer"'}.items():
+    """``any_page`` is each page of the book, and ``explorer_page`` each one that has controls."""
+    for argument, text in {"any_page": b"", "explorer_page": b'<div class="explorer"'}.items():
         if argument in metafunc.fixturenames:
             pages = {str(file.relative_to(SITE)): file for file in sorted(SITE.rglob("*.html"))}
             names = [n for n, file in pages.items() if n[0] != "_" and text in file.read_bytes()]
@@ -38,7 +27,7 @@ def site():
     return SITE
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def offline():
     from playwright.sync_api import sync_playwright
 

@@ -20,6 +20,7 @@ FIGURE = """root => {
 MOVE = """(root, positions) => {
   const inputs = root.querySelectorAll("input");
   positions.forEach((position, index) => (inputs[index].value = position));
+  inputs.forEach(input => input.dispatchEvent(new Event("input")));  // Updates its label.
   inputs[0].dispatchEvent(new Event("input", { bubbles: true }));
   return [...inputs].map(input => +input.ariaValueText);
 }"""

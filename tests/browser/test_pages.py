@@ -30,17 +30,17 @@ def problems_of(page, root):
     return [*page.problems, *found["problems"]]
 
 
-def test_a_page_is_sound_and_small(site, visit, name):
-    assert (site / name).stat().st_size < 3e6
+def test_a_page_is_sound_and_small(site, visit, any_page):
+    assert (site / any_page).stat().st_size < 3e6
     # The front page only forwards to the first chapter, which has its own turn.
-    if forward := re.search(r'"Refresh" content="0; url=([^"]+)"', (site / name).read_text()):
+    if forward := re.search(r'"Refresh" content="0; url=([^"]+)"', (site / any_page).read_text()):
         assert (site / forward[1]).is_file()
     else:
-        assert problems_of(visit(site / name), site) == []
+        assert problems_of(visit(site / any_page), site) == []
 
 
-def test_only_pages_with_controls_load_plotly(site, name):
-    html = (site / name).read_text()
+def test_only_pages_with_controls_load_plotly(site, any_page):
+    html = (site / any_page).read_text()
     assert html.count("plotly.min.js") == ('<div class="explorer"' in html)
 
 

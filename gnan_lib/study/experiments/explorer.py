@@ -12,7 +12,7 @@ EXPLORER_NODES = (EGO_NODE, 55, 61, 75, 76, 96)
 def ego_explorer(
     profile: str = "published", graph: str | None = None, nodes: Sequence[int] | None = None
 ) -> list[Cell]:
-    """Figure 1's GNAN-K from several centres, which share one training. A row's label is its node."""
+    """Figure 1's GNAN-K from several centres, which share one training. A row is a node."""
     if nodes is None:  # The quick profile's graph is Texas, whose nodes stop at 182.
         usual = profile != "quick" and graph in (None, "citeseer")
         nodes = EXPLORER_NODES if usual else (0, EGO_NODE)
