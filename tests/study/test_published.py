@@ -57,6 +57,16 @@ def test_chosen_settings_have_the_best_validation_accuracy():
         assert best[0].spec.settings == settings_for(method, graph, "published"), (method, graph)
 
 
+def test_the_one_layer_models_have_the_best_validation_accuracy():
+    ablated = [cell for cell in experiments.band_ablation() if cell.method.endswith(" 1")]
+    assert len(ablated) == 6
+    for cell in ablated:
+        cells = experiments.one_layer_choices(graphs=cell.dataset, methods=cell.runs[0].method)
+        options = Results.read(cells, STORE).by_cell.values()
+        best = max(options, key=lambda runs: sum(r.metrics["val_accuracy"] for r in runs))
+        assert best[0].spec.settings == cell.runs[0].settings["model"]
+
+
 def test_results_prints_the_records_means_beside_the_papers(gnan):
     cells = json.loads(gnan("results", "--json").stdout)
     assert {tuple(cell) for cell in cells} == {

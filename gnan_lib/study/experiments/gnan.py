@@ -139,6 +139,12 @@ def even_bands(steps: Sequence[float] = BAND_STEPS) -> list[list[float]]:
     ]
 
 
+def _one_layer(method: str, graph: str, profile: str, divisor: int = 100) -> dict[str, Any]:
+    """Changes for a one-layer model. Validation chose this divisor on every WebKB graph."""
+    decay = settings_for(method, graph, profile)["weight_decay"]
+    return {"layers": 1, "weight_decay": round(decay / divisor, 9)}
+
+
 def one_layer_choices(
     profile: str = "published", graphs: Names | None = None, methods: Names = GNANS
 ) -> list[Cell]:
@@ -147,10 +153,9 @@ def one_layer_choices(
     for graph in _graphs(graphs, profile, WEBKB, ["texas"]):
         for method in names(methods):
             for divisor in (1, 10, 100):
-                decay = round(settings_for(method, graph, profile)["weight_decay"] / divisor, 9)
-                changes = {"layers": 1, "weight_decay": decay}
+                changes = _one_layer(method, graph, profile, divisor)
                 (cell,) = node_classification(profile, [graph], [method], settings=changes)
-                cells.append(replace(cell, method=f"{method} {decay}"))
+                cells.append(replace(cell, method=f"{method} {changes['weight_decay']}"))
     return cells
 
 
@@ -174,8 +179,8 @@ def band_ablation(
         )
         for graph in _graphs(graphs, profile, WEBKB, WEBKB)
         for method in names(methods)
-        for layers in (2, 1)
-        for model in [settings_for(method, graph, profile, {"layers": layers})]
+        for layers, changes in {2: None, 1: _one_layer(method, graph, profile)}.items()
+        for model in [settings_for(method, graph, profile, changes)]
     ]
 
 
