@@ -252,7 +252,7 @@ class GNAN(nn.Module):
     def propagate(self, x: Features, attentions: Sequence[Attention]) -> Tensor:
         """Logits under given attentions, one a layer; this is how ablations act."""
         for layer, attention in zip(self.layers, attentions, strict=True):
-            x = functional.elu(layer.propagate(x, attention))
+            x = functional.elu(layer.propagate(x, attention), inplace=not torch.is_grad_enabled())
         assert isinstance(x, Tensor)
         return x
 

@@ -50,7 +50,7 @@ class _ChosenWeights(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, coefficients: Tensor, weights: Tensor, terms: Tensor) -> Tensor:
-        weights = weights.clone(memory_format=torch.contiguous_format)
+        weights = jit.empty(*weights.shape, like=weights).copy_(weights)
         ctx.save_for_backward(weights, terms)
         return weights
 
@@ -77,7 +77,7 @@ class TopKAttention:
 
     def aggregate(self, values: Tensor, drop: float) -> Tensor:
         nodes, heads, k = self.weights.shape
-        offsets = torch.arange(0, nodes * heads * k + 1, k, device=values.device)
+        offsets = torch.arange(0, nodes * heads * k + 1, k, dtype=torch.int32, device=values.device)
         weights = dropout(self.weights, drop).flatten()
         sums = weighted_gather(values, self.choice.nodes.flatten(), offsets, weights)
         return sums.unflatten(0, (nodes, heads))
@@ -85,7 +85,7 @@ class TopKAttention:
     def matrix(self) -> Tensor:
         filled = self.choice.values != -torch.inf
         row, head, _ = filled.nonzero().T
-        indices = torch.stack([head, row, self.choice.nodes[filled]])
+        indices = torch.stack([head, row, self.choice.nodes[filled].long()])
         return _sparse(indices, self.weights[filled], filled.size(1), len(filled))
 
     def summary(self) -> Summary:

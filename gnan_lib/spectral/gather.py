@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from gnan_lib.spectral import jit
 from gnan_lib.spectral.dropout import dropout
-from gnan_lib.spectral.simd import LANES, absolute, bits, fma, load, splat, store, total
+from gnan_lib.spectral.simd import LANES, absolute, bits, fma, load, prefetch, splat, store, total
 
 
 def pad_lanes(matrix: Tensor) -> Tensor:
@@ -33,7 +33,10 @@ def _backward(
                 row = indices[entry] * width
                 mine = part * table.size + row
                 product = splat(grad, 0)
+                ahead = indices[min(entry + 16, len(indices) - 1)] * width
                 for f in range(0, width, LANES):
+                    prefetch(table_grads, part * table.size + ahead + f)
+                    prefetch(table, ahead + f)
                     upstream = load(grad, bag * width + f)
                     sums = fma(upstream, weights[entry], load(table_grads, mine + f))
                     store(table_grads, mine + f, sums)
@@ -63,8 +66,9 @@ class _Gather(torch.autograd.Function):
         table, indices, offsets, weights = ctx.saved_tensors
         padded = pad_lanes(table)
         # Each thread sums into its own copy of the table, which pays only if rows recur.
-        table_grads = table.new_zeros(jit.threads(len(indices) // (4 * len(table))), *padded.shape)
-        weight_grad = weights.new_empty(len(weights) if ctx.needs_input_grad[3] else 0)
+        copies = jit.threads(len(indices) // (4 * len(table)))
+        table_grads = jit.empty(copies, *padded.shape, like=table).zero_()
+        weight_grad = jit.empty(len(weights) if ctx.needs_input_grad[3] else 0, like=weights)
         tensors = (padded, indices, offsets, weights, pad_lanes(grad), table_grads, weight_grad)
         _backward(*map(jit.array, tensors))
         table_grad = table_grads.sum(0) if len(table_grads) > 1 else table_grads[0]

@@ -99,6 +99,20 @@ def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, offset: Any) -> Any:
+    """Start fetching the vector at a flat offset into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, array, *values), cgutils.voidptr_t)
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, word(0), word(3), word(1)])
+
+    return types.void(array, types.intp), generate
+
+
+@intrinsic
 def splat(typing: Any, array: Any, value: Any) -> Any:
     """``value`` in every lane, at the precision of ``array``."""
 

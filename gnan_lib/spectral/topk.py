@@ -25,7 +25,7 @@ class Choice(NamedTuple):
     Attributes:
         values: ψ, ``[N, heads, k]``.
         weights: Their softmax.
-        nodes: ``[N, heads, k]``.
+        nodes: ``[N, heads, k]``, in 32 bits.
         terms: The basis at those pairs, ``[heads, N, k, order + 1]``: all that a gradient needs.
     """
 
@@ -91,7 +91,7 @@ class Selector:
         choice = Choice(
             jit.empty(*shape, like=coefficients),
             jit.empty(*shape, like=coefficients),
-            jit.empty(*shape, like=basis.nodes),
+            jit.empty(*shape, like=basis.nodes[:0].int()),
             jit.empty(heads, basis.num_nodes, self.k, count, like=coefficients),
         )
         (self._choose_lanes if kernels else self._choose_tensors)(coefficients, choice)
@@ -194,7 +194,6 @@ class Selector:
         chosen = terms.gather(2, places.flatten(1)[:, None].expand(-1, terms.size(1), -1))
         chosen = chosen.unflatten(2, places.shape[1:]) * filled[:, None]
         choice.values[where], choice.weights[where] = best, best.softmax(-1)
-        choice.nodes[where] = (
-            nodes.expand_as(values).gather(2, places).where(filled, rows[:, None, None])
-        )
+        ends = nodes.expand_as(values).gather(2, places).where(filled, rows[:, None, None])
+        choice.nodes[where] = ends.int()
         choice.terms[:, where] = chosen.permute(2, 0, 3, 1)
