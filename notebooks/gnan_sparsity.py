@@ -44,8 +44,8 @@ show(
 # %% tags=["remove-input"]
 show(
     report.figure(results, "gnan-t"),
-    "Density falls as t rises, until no entry passes and it jumps to 100 %. Where the two density "
-    "curves part, float32 is selecting its own rounding error.",
+    "Density tends to fall as t rises, until no entry passes and it jumps to 100 %. The two density "
+    "curves would part if float32 were selecting its own rounding error.",
     "Density, epoch time and accuracy against the threshold, a column for each graph.",
 )
 

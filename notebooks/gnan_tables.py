@@ -53,7 +53,7 @@ beside_paper(micro, results, "Table 2. Micro-F1 on the test nodes.")
 report.standings(results)
 
 # %% [markdown]
-# In the published runs GNAN-T falls far short on Cora and Chameleon, where it does no better than an MLP.
+# In the published runs GNAN-T falls far short on Cora and Chameleon, where it does little better than an MLP.
 # We looked for a bug and for a better learning rate, and found neither; [the controls](controls) say what
 # happens instead.
 #

@@ -36,7 +36,7 @@ findings = {
     ),
     "[Pooling graphs](pooling_graph_results)": claims.sentence(pooling, "Beats SAGPool", "SAGPool"),
     "[The claims](scorecard)": f"Of {tally.total()}, **{tally[HOLDS]} hold**, {tally[FAILS]} do not, and "
-    f"{tally[UNKNOWN]} cannot be told from noise.",
+    f"for {tally[UNKNOWN]} there are too few runs to tell.",
     "[Speed](speed)": speed.headline(speed.Benchmark.load("node")),
 }
 say("\n".join(f"- **{topic}.** {finding}" for topic, finding in findings.items()))

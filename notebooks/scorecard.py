@@ -16,7 +16,7 @@ found = verdicts([*gnan, *pooling])
 tally = Counter(found)
 say(
     f"Of {len(found)} claims, **{tally[HOLDS]} hold** and **{tally[FAILS]} do not**. For the other "
-    f"{tally[UNKNOWN]} there are too few runs to tell: the difference claimed is no larger than the noise."
+    f"{tally[UNKNOWN]} there are too few runs to tell."
 )
 
 # %% [markdown]
@@ -54,8 +54,9 @@ report.scorecard(pooling, found[len(gnan) :], "Differences in points, with 95 % 
 #
 # **What is paired.** Methods are compared on the same split or seed. Random splits share most of their
 # training data, so those intervals are widened as Nadeau and Bengio (2003) propose. A citation graph has
-# one test set, so there the comparison is node by node, after averaging over seeds. Where a claim is about
-# the best variant or the best baseline, validation accuracy picks them.
+# one test set, so there the comparison is node by node, after averaging over seeds. Validation accuracy picks
+# between GNAN-K and GNAN-T. Where a claim is about beating every baseline, the rival is whichever scored
+# best, and a loss to it is discounted by the number of baselines that it was picked from.
 #
 # **What this cannot show.** The baselines have the settings that the paper's protocol gives them, which were
 # not tuned for the web graphs. A claim that holds here holds under that protocol. And a model that loses

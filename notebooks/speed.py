@@ -91,6 +91,9 @@ display(
 
 # %% [markdown]
 # ## On a GPU
+#
+# There the same models run as blocked tensor code, with no kernel of our own. Graphs of a few thousand nodes
+# leave a large GPU mostly waiting for its next instruction, so what we save on a CPU gains little or nothing.
 
 # %% tags=["remove-input"]
 tables = {"node": report.node_table, "graph": report.graph_table, "text": report.text_table}

@@ -14,7 +14,7 @@ from gnan_lib.report.tables import marked_up
 from gnan_lib.report.text_results import Comparison
 from gnan_lib.study.catalog import reported
 from gnan_lib.study.experiments import gnan, graph, text
-from gnan_lib.study.experiments.node_settings import BASELINES, CITATION, GNANS, WEBKB
+from gnan_lib.study.experiments.node_settings import BASELINES, CITATION, GNANS, PAPER_GRAPHS, WEBKB
 from gnan_lib.study.results import Results
 from gnan_lib.study.spec import Cell
 from gnan_lib.study.statistics import mean_interval, paired_difference
@@ -31,10 +31,9 @@ def _published(cells: Sequence[Cell]) -> Results:
     return Results.read(cells, Store(paths.PUBLISHED))
 
 
-def _ranked(results: Results, name: str, methods: Sequence[str]) -> list[str]:
-    """Best first, by validation accuracy, so that no test score picks who is compared."""
+def _ranked(results: Results, name: str, methods: Sequence[str], metric: str) -> list[str]:
     runs = results.frame.query("dataset == @name and method in @methods")
-    return list(runs.groupby("method").val_accuracy.mean().sort_values(ascending=False).index)
+    return list(runs.groupby("method")[metric].mean().sort_values(ascending=False).index)
 
 
 def _versus(ours: str, theirs: str) -> str:
@@ -42,20 +41,22 @@ def _versus(ours: str, theirs: str) -> str:
 
 
 def _accuracy_claims() -> Iterator[Claim]:
+    """Validation picks the GNAN. Its rival is the strongest on the very scores compared."""
     results, page = _published(gnan.node_classification()), "gnan_tables"
+    chosen = {name: _ranked(results, name, GNANS, "val_accuracy")[0] for name in PAPER_GRAPHS}
     for rivals, who, margin in ((_NETWORKS, "every graph network", 2.4), (["mlp"], "an MLP", 1.3)):
         for name in (*WEBKB, "chameleon"):
-            pair = _ranked(results, name, GNANS)[0], _ranked(results, name, rivals)[0]
+            pair = chosen[name], _ranked(results, name, rivals, "test_accuracy")[0]
             ours, theirs = (
                 [100 * r.metrics["test_accuracy"] for r in results.records(name, m)] for m in pair
             )
             lead = paired_difference(ours, theirs, _TEST_TO_TRAIN)
             claim = f"Beats {who} on {theme.title(name)} {_versus(*pair)}"
-            yield Claim(claim, page, [lead], "splits", margin, size=margin)
+            yield Claim(claim, page, [lead], "splits", margin, size=margin, rivals=len(rivals))
 
     bins, paper = Bins(_published(gnan.homophily_bins(graphs=CITATION))), reported("gnan-2")
     for name, rank in zip(CITATION, (2, 2, 1), strict=True):
-        best, others = _ranked(results, name, GNANS)[0], _ranked(results, name, BASELINES)
+        best, others = chosen[name], _ranked(results, name, BASELINES, "test_accuracy")
         printed = [
             sorted(paper[name, m, "micro-f1"].mean for m in group)[::-1]
             for group in (GNANS, BASELINES)
@@ -64,19 +65,16 @@ def _accuracy_claims() -> Iterator[Claim]:
             ("Is comparable to the best", 0, -COMPARABLE),
             (f"Ranks {('first', 'second')[rank - 1]}", rank - 1, 0.0),
         ):
-            right = bins.correct[name]
+            right, gap = bins.correct[name], printed[0][0] - printed[1][place]
             lead = paired_difference(100 * right[best], 100 * right[others[place]])
             claim = f"{wording} on {theme.title(name)} {_versus(best, others[place])}"
-            yield Claim(claim, page, [lead], "nodes", printed[0][0] - printed[1][place], floor)
+            yield Claim(claim, page, [lead], "nodes", gap, floor, rivals=len(others))
     for name in CITATION[1:]:
-        pair, low = (
-            (_ranked(results, name, GNANS)[0], _ranked(results, name, _NETWORKS)[0]),
-            bins.low(name),
-        )
-        claim = f"Does better on {theme.title(name)}'s nodes of low homophily {_versus(*pair)}"
-        yield Claim(
-            claim, "gnan_homophily", [paired_difference(low[pair[0]], low[pair[1]])], "nodes"
-        )
+        low = bins.low(name)
+        pair = chosen[name], max(_NETWORKS, key={m: low[m].mean() for m in low}.__getitem__)
+        claim = f"Does best on {theme.title(name)}'s nodes of low homophily {_versus(*pair)}"
+        lead = paired_difference(low[pair[0]], low[pair[1]])
+        yield Claim(claim, "gnan_homophily", [lead], "nodes", rivals=len(_NETWORKS))
 
 
 def _ablation_claims() -> Iterator[Claim]:

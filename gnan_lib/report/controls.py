@@ -70,17 +70,17 @@ def figure(results: Results) -> Figure:
 
 
 def attention_table(results: Results) -> HTML:
-    rows = {}
+    rows: dict[str, dict[str, str]] = {}
     for (graph, method), records in results.by_cell.items():
         if method in GNANS:
-            row = rows[f"{theme.title(graph)}, {theme.title(method)}"] = {}  # type: ignore[var-annotated]
+            row = rows[f"{theme.title(graph)}, {theme.title(method)}"] = {}
             for index in range(len(records[0].details["layers"])):
                 by_run = [
                     spectra.pooled_hops(r.details["layers"][index]["by_hop"]) for r in records
                 ]
                 shares = 100 * np.mean(by_run, axis=(0, 1))
                 row[f"Layer {index + 1}"] = " / ".join(f"{share:.0f}" for share in shares)
-    caption = "Attention (%) on the node itself / at 1 / 2 / 3 / 4 or more hops, averaged over nodes, heads and runs."
+    caption = "Attention (%) on the node itself / at 1 / 2 / 3 / 4 or more hops, on average."
     return plain(pd.DataFrame(rows).T, f"{caption} Any remainder is spread over all nodes alike.")
 
 
@@ -107,12 +107,13 @@ def threshold_table(results: Results) -> HTML:
     rows = {}
     for (graph, threshold), records in results.by_cell.items():
         first = [record.details["layers"][0] for record in records]
+        own = np.mean([layer["by_hop"] for layer in first], (0, 1))[0]
         rows[f"{theme.title(graph)}, t = {threshold}"] = {
             "Validation accuracy, by run": ", ".join(
                 f"{s:.1f}" for s in _scores(records, "val_accuracy")
             ),
             "Density (%)": f"{100 * np.mean([layer['density'] for layer in first]):.1f}",
-            "On the node itself (%)": f"{100 * np.mean([layer['by_hop'] for layer in first], (0, 1))[0]:.0f}",
+            "On the node itself (%)": f"{100 * own:.0f}",
         }
     return plain(
         pd.DataFrame(rows).T, "GNAN-T by threshold. Density and attention are the first layer's."

@@ -83,7 +83,7 @@ def _draw(
 
 
 def figure(ego: Ego, method: str, heads: Sequence[int] | None = None) -> Figure:
-    """A row a head, then one for the second layer: the attention map, the filter, and attention by distance."""
+    """A row a head, then the second layer: attention map, filter, and attention by distance."""
     heads = heads or ego.contrasting_heads()
     if not all(1 <= head < len(ego.attention) for head in heads):
         raise ValueError(

@@ -123,7 +123,7 @@ def parity(results: Results) -> Figure:
     """Each cell of Table 2: our mean against the paper's."""
     ours, gaps = means(results), _gaps(results)
     figure, (ax,) = theme.panels(1, height=3.9)
-    ends = np.array([40, 93])
+    ends = np.array([32, 92])
     ax.fill_between(ends, ends - FAR, ends + FAR, color="#E8EBEF", label=f"within {FAR:.0f} points")
     for (method, graph), gap in gaps.items():
         gnan, score = method in GNANS, ours.loc[method, graph]
@@ -217,11 +217,11 @@ def settings(results: Results) -> HTML:
 def choices(results: Results) -> HTML:
     """Mean validation accuracy for each option that was compared."""
     rows: dict[str, list[str]] = {}
-    for graph, column in means(results, "val_accuracy").items():
-        for label, score in column.dropna().items():
-            method, option = str(label).split()
-            name = f"{theme.title(method)}, {theme.title(str(graph))}"
-            rows[name] = [*rows.get(name, []), f"{option}: {score:.1f}"]
+    for (graph, label), records in results.by_cell.items():
+        method, option = label.split()
+        score = 100 * np.mean([record.metrics["val_accuracy"] for record in records])
+        name = f"{theme.title(method)}, {theme.title(graph)}"
+        rows.setdefault(name, []).append(f"{option}: {score:.1f}")
     frame = pd.DataFrame.from_dict(dict(sorted(rows.items())), orient="index")
     caption = (
         "Mean validation accuracy (%) for each rate, embedding or decay. The tables use the best."

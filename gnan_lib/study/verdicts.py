@@ -19,6 +19,8 @@ class Claim:
     Attributes:
         parts: Independent estimates whose mean is the difference; none if it was not run.
         theirs: The paper's figure for the difference, for display.
+        rivals: How many the rival was picked from, as the strongest. Beating it beats them all,
+            but losing to it may be the luck of the pick, so that test is Bonferroni-corrected.
     """
 
     text: str
@@ -28,6 +30,7 @@ class Claim:
     theirs: float | None = None
     floor: float = 0.0
     size: float | None = None
+    rivals: int = 1
 
     def _student(self) -> tuple[float, float, float]:
         """The mean, its standard error, and Welch's degrees of freedom."""
@@ -55,7 +58,7 @@ class Claim:
         mean, error, freedom = self._student()
         target = self.floor if self.size is None else self.size
         tails = stats.t.sf([(mean - self.floor) / error, (target - mean) / error], freedom)
-        above, short = np.minimum(np.nan_to_num(2 * tails, nan=1.0), 1.0)
+        above, short = np.minimum(np.nan_to_num(2 * tails * [1, self.rivals], nan=1.0), 1.0)
         return above, short
 
 
