@@ -23,6 +23,7 @@ sphinx:
     html_static_path: [book/_static]
     html_css_files: [study.css]
     html_context: {default_mode: auto}  # Without one, the theme logs an error on a first visit.
+    html_theme_options: {navbar_persistent: []}  # The sidebar has the search box.
     myst_heading_anchors: 3
     nb_render_markdown_format: myst
     # Widgets need a kernel, and scripts from the network, so the book shows their still pictures.

@@ -1,5 +1,5 @@
 # %% [markdown]
-# # Your own graph
+# # Your own graph, in a notebook
 #
 # Would attention beyond the neighbours help on your data? This page trains GNAN beside the two models
 # that it has to beat: an MLP, which ignores the edges, and a GCN, which averages over them.
