@@ -49,18 +49,22 @@ halves = collect(experiments.halves_at_test_time(profile, graphs, runs), device=
 report.bands_table(results, halves)
 
 # %% [markdown]
-# Retraining is not a perfectly clean test either. A filter with a gap cannot be the identity, so even a
-# model that wants only the node itself is somewhat hindered.
+# Retraining is not a clean test either. A filter with a gap cannot be the identity, so it hinders even a
+# model that wants only the node itself. Read it beside the first control: where a network that sees no
+# edges loses nothing, a band can matter only as a means of ignoring the graph. That is the case on the
+# three WebKB graphs in the published runs.
 #
 # ## Why GNAN-T falls short on Cora and Chameleon
 #
-# At $t = 10^{-6}$, a new filter's ripples let hundreds of nodes through, each with nearly the same weight.
+# On Cora at $t = 10^{-6}$, a new filter's ripples let hundreds of nodes through, each with nearly the same weight.
 # The quickest way out is to raise the whole filter, which favours the node itself. Once the softmax
 # saturates there, and the neighbours are under the threshold, no gradient leads back to them, and the layer
 # is an MLP's. GNAN-K starts from $k$ nodes and has no such crowd to escape.
 #
 # Our layer's outputs and gradients match a dense implementation of the equations, and
-# [a higher learning rate](gnan_tables) does not help much. A coarser threshold thins the crowd:
+# [a higher learning rate](gnan_tables) does not help much. A coarser threshold thins the crowd, and
+# recovers most of the loss on Cora. It does not on Chameleon, where runs vary widely and we have no
+# explanation.
 
 # %% tags=["remove-input"]
 report.threshold_table(collect(experiments.coarser_threshold(profile, runs=runs), device=device))

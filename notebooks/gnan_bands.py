@@ -86,8 +86,8 @@ show(
 )
 
 # %% [markdown]
-# This test therefore shows what a trained filter is sensitive to. To show that a band is *informative*,
-# one would have to retrain without it.
+# This test therefore shows what a trained filter is sensitive to. Whether a band is *informative* is
+# a question for [the controls](controls).
 #
 # ## What differs, and why
 #

@@ -153,5 +153,6 @@ def homophily_figure(results: Results) -> Figure:
             if ax is not row[0]:
                 ax.sharey(row[0])
             ax.tick_params(labelleft=ax is row[0])
+        row[0].autoscale(axis="y")
     theme.legend(figure, top)
     return figure
