@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +17,8 @@ from gnan_lib.spectral.eigen import DenseAttention, Spectrum
 from gnan_lib.spectral.filters import MLPFilter, chebyshev_coefficients
 from gnan_lib.spectral.gather import Features, drop_features, sparse_if_faster
 from gnan_lib.spectral.topk import Selector
+
+_untraced: Any = torch.compiler.disable  # torch.compile cannot follow Numba or the graph cache.
 
 
 def _check_counts(**counts: int | None) -> None:
@@ -119,6 +122,7 @@ class GNANConv(nn.Module):
             raise ValueError(f"x must have shape [N, {self.in_channels}], not {list(x.shape)}.")
         return drop_features(sparse_if_faster(x), self.dropout * self.training) @ self.weight
 
+    @_untraced
     def propagate(self, x: Features, attention: Attention) -> Tensor:
         """The layer's output under a given attention."""
         values = self.project(x)
@@ -147,6 +151,7 @@ def _reset(module: nn.Module) -> None:
             _reset(child)
 
 
+@_untraced
 def attend(
     layers: Sequence[GNANConv], edge_index: Tensor, num_nodes: int, batch: Tensor | None = None
 ) -> list[Attention]:

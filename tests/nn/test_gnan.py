@@ -219,6 +219,12 @@ def test_state_survives_copying_and_saving(rule):
     assert keys == {name for name, _ in model.named_parameters()}
 
 
+@pytest.mark.parametrize("rule", RULES)
+def test_it_runs_inside_a_compiled_model(rule):
+    model, inputs = GNAN(6, 4, 3, **rule), (torch.randn(30, 6), oracle.messy_graph(30, 90, 0))
+    assert torch.equal(torch.compile(model, backend="eager")(*inputs), model(*inputs))
+
+
 def test_reset_parameters_redraws_everything_but_the_last_bias():
     model = GNAN(6, 4, 3)
     before = copy.deepcopy(model.state_dict())
