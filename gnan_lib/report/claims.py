@@ -14,7 +14,14 @@ from gnan_lib.report.tables import marked_up
 from gnan_lib.report.text_results import Comparison
 from gnan_lib.study.catalog import reported
 from gnan_lib.study.experiments import gnan, graph, text
-from gnan_lib.study.experiments.node_settings import BASELINES, CITATION, GNANS, PAPER_GRAPHS, WEBKB
+from gnan_lib.study.experiments.node_settings import (
+    BASELINES,
+    CITATION,
+    GNANS,
+    PAPER_GRAPHS,
+    TEST_TO_TRAIN,
+    WEBKB,
+)
 from gnan_lib.study.results import Results
 from gnan_lib.study.spec import Cell
 from gnan_lib.study.statistics import mean_interval, paired_difference
@@ -23,7 +30,6 @@ from gnan_lib.study.verdicts import FAILS, HOLDS, Claim
 
 COMPARABLE = 2.0
 """Points behind the best baseline that we still call comparable; the paper gives no margin."""
-_TEST_TO_TRAIN = 20 / 48
 _NETWORKS = [name for name in BASELINES if name != "mlp"]
 
 
@@ -50,7 +56,7 @@ def _accuracy_claims() -> Iterator[Claim]:
             ours, theirs = (
                 [100 * r.metrics["test_accuracy"] for r in results.records(name, m)] for m in pair
             )
-            lead = paired_difference(ours, theirs, _TEST_TO_TRAIN)
+            lead = paired_difference(ours, theirs, TEST_TO_TRAIN)
             claim = f"Beats {who} on {theme.title(name)} {_versus(*pair)}"
             yield Claim(claim, page, [lead], "splits", margin, size=margin, rivals=len(rivals))
 
@@ -81,7 +87,7 @@ def _ablation_claims() -> Iterator[Claim]:
     bands, paper = gnan_bands.tidy(_published(gnan.band_ablation())), reported("gnan-figure-4")
     high = bands.query("method == 'gnan-t' and layers == 2 and closed == 'left' and band == '1–2'")
     for name in WEBKB:
-        loss = mean_interval(-high[high.graph == name].change, _TEST_TO_TRAIN)
+        loss = mean_interval(-high[high.graph == name].change, TEST_TO_TRAIN)
         theirs = paper[name, "none", "micro-f1"].mean - paper[name, "1-2", "micro-f1"].mean
         claim = f"Loses accuracy on {theme.title(name)} without the high frequencies (GNAN-T)"
         yield Claim(claim, "gnan_bands", [loss], "splits", theirs)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from gnan_lib.report import gnan_bands, spectra, theme
 from gnan_lib.report.page import listed
 from gnan_lib.report.tables import plain
-from gnan_lib.study.experiments.node_settings import CITATION, GNANS
+from gnan_lib.study.experiments.node_settings import CITATION, GNANS, TEST_TO_TRAIN
 from gnan_lib.study.results import Results
 from gnan_lib.study.statistics import Estimate, mean_interval, paired_difference
 from gnan_lib.study.store import Record
@@ -29,7 +29,7 @@ def _scores(records: list[Record], metric: str = "test_accuracy") -> list[float]
 
 def _overlap(graph: str) -> float:
     """Test size over training size, where the runs are on different splits."""
-    return 0 if graph in CITATION else 20 / 48
+    return 0 if graph in CITATION else TEST_TO_TRAIN
 
 
 def _graphs(results: Results) -> list[str]:

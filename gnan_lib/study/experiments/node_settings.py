@@ -13,6 +13,8 @@ GRAPHS = (*PAPER_GRAPHS, "cornell-2022")
 SMALL = (*WEBKB, "cornell-2022")
 GNANS = ("gnan-t", "gnan-k")
 THRESHOLD = 1e-6
+TEST_TO_TRAIN = 20 / 48
+"""Test size over training size in the web graphs' splits."""
 
 Settings = dict[str, Any]
 
