@@ -14,12 +14,41 @@ k = 8
 node = 20
 
 # %% tags=["hide-input"]
-from gnan_lib.site.explore_filter import edge_index, playground, small_graph
+import networkx as nx
+import numpy as np
+import torch
+
+from gnan_lib.choices import whole_number
+from gnan_lib.site import theme
+from gnan_lib.site.explore import Explorer
 from gnan_lib.site.page import begin
+from gnan_lib.spectral.eigen import Spectrum
 
 begin("explore_filter")
-graph = small_graph(seed)
-playground(graph, peak, width, height, k, node)
+# A shaken grid whose close points are joined, so that hops can be counted by eye.
+grid = np.array([(x, y) for y in range(6) for x in range(8)], dtype=float)
+points = (grid + np.random.default_rng(seed).uniform(-0.24, 0.24, grid.shape)).round(2)
+graph = nx.random_geometric_graph(len(points), 1.2, pos=dict(enumerate(points.tolist())))
+largest = sorted(max(nx.connected_components(graph), key=len))
+graph = nx.convert_node_labels_to_integers(graph.subgraph(largest), ordering="sorted")
+edge_index, places = torch.tensor(list(graph.edges)).T, points[largest]
+
+# %% tags=["hide-input"]
+if not width > 0:
+    raise ValueError(f"width must be above 0, not {width}.")
+if node not in graph:
+    raise ValueError(f"The graph has nodes 0 to {len(graph) - 1}, not {node!r}.")
+start = {"peak": peak, "width": width, "height": height, "k": whole_number("k", k, 1)}
+spectrum = Spectrum(edge_index, len(graph))
+content = {
+    "links": [list(graph[each]) for each in range(len(graph))],
+    "places": (2 * (places - places.min(0)) / np.ptp(places, 0) - 1).round(3),
+    "frequencies": spectrum.frequencies[:, 0],
+    "vectors": spectrum.vectors,
+    "start": {**start, "node": node},
+    "colours": {"attended": theme.BLUE, "chosen": theme.VERMILION, "other": theme.GREY},
+}
+Explorer("Playground", "playground", content)
 
 # %% [markdown]
 # ## Things to try
@@ -43,7 +72,7 @@ from gnan_lib import GNANConv
 from gnan_lib.spectral.filters import BumpFilter
 
 layer = GNANConv(1, 1, heads=1, order=None, k=k, filter=BumpFilter(peak, width, height))
-row = layer.attention(edge_index(graph), len(graph)).to_dense()[0, node]
+row = layer.attention(edge_index, len(graph)).to_dense()[0, node]
 {other: round(weight, 3) for other, weight in enumerate(row.tolist()) if weight}
 
 # %% [markdown]

@@ -12,6 +12,8 @@ radius = 3
 heads = [1, 11, 2]  # Of the first layer, from 1. The authors' notebook draws 1 and 11.
 
 # %% tags=["hide-input"]
+from functools import partial
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -32,7 +34,7 @@ from gnan_lib.study.experiments.authors import (
     ladder,
 )
 from gnan_lib.study.experiments.gnan import even_bands, node_classification
-from gnan_lib.study.experiments.node_settings import CITATION, TEST_TO_TRAIN, WEBKB, overlap
+from gnan_lib.study.experiments.node_settings import CITATION, WEBKB, overlap
 from gnan_lib.study.gnan_frames import head_changes, reported_head_changes
 from gnan_lib.study.results import collect
 from gnan_lib.study.statistics import mean_interval, proportion_interval
@@ -329,12 +331,13 @@ plotted = {
 
 # %% tags=["hide-input"]
 style = {"hue": "source", "linestyle": "none", "dodge": 0.4, "markersize": 3}
-style |= {"errorbar": lambda v: theme.error_bar(v, TEST_TO_TRAIN), "err_kws": {"linewidth": 0.8}}
+style |= {"err_kws": {"linewidth": 0.8}}
 figure, axes = theme.panels(len(plotted), columns=2, height=2.0, sharex=True, sharey=True)
 for ax, ((graph, layers), values) in zip(axes, plotted.items(), strict=True):
     ax.bar(range(len(BANDS)), values, color=theme.GREY, alpha=0.35, label="the authors' data")
     runs = removed[(removed.graph == graph) & (removed.layers == layers)]
-    sns.pointplot(runs, x="band", y="accuracy", order=BANDS, ax=ax, **style)
+    interval = partial(theme.error_bar, test_to_train=overlap(graph))
+    sns.pointplot(runs, x="band", y="accuracy", order=BANDS, errorbar=interval, ax=ax, **style)
     ax.vlines([0.5, 2.5, 6.5], 45, 100, color=theme.GREY, linewidth=0.6)
     ax.set(title=f"{theme.title(graph)}, {'two layers' if layers == 2 else 'one layer'}")
     ax.set(ylim=(45, 100))

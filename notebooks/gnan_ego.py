@@ -78,16 +78,20 @@ def chosen_rows(ego):
 
 
 # %% tags=["hide-input"]
+distances = ["self", *map(str, range(1, radius + 1)), f"{radius + 1}+"]
 for method, ego in egos.items():
+    layers = results.records(method=method)[0].details["layers"]
+    filters = [head for layer in layers for head in layer["coefficients"]]
     rows, layout, shade = chosen_rows(ego), ego.graph(), theme.colour(method)
     figure = plt.figure(figsize=(theme.WIDTH, 2.6 * len(rows) + 0.3))
     grid = figure.add_gridspec(2 * len(rows), 2, width_ratios=[1.9, 1])
     for index, row in enumerate(rows):
-        picture = figure.add_subplot(grid[2 * index : 2 * index + 2, 0], title=ego.name(row))
+        name = f"Layer 1, head {row + 1}" if row < len(filters) - 1 else "Layer 2"
+        picture = figure.add_subplot(grid[2 * index : 2 * index + 2, 0], title=name)
         draw_map(picture, ego, *layout, ego.attention[row])
-        spectra.filters(figure.add_subplot(grid[2 * index, 1]), ego.coefficients[[row]], [shade])
+        spectra.filters(figure.add_subplot(grid[2 * index, 1]), [filters[row]], [shade])
         bars = figure.add_subplot(grid[2 * index + 1, 1])
-        bars.bar(ego.distances, 100 * ego.by_hop[row], color=shade)
+        bars.bar(distances, 100 * ego.by_hop[row], color=shade)
         bars.set(xlabel="hops from $v$", ylabel="attention (%)", ylim=(0, 100))
     theme.legend(figure, figure.axes[0], columns=7)
     show(

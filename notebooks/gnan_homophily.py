@@ -25,7 +25,7 @@ from gnan_lib.site.page import begin, provenance, say, show
 from gnan_lib.site.tables import plain
 from gnan_lib.study.experiments.gnan import homophily_bins
 from gnan_lib.study.experiments.node_settings import VARIANTS
-from gnan_lib.study.gnan_frames import node_scores
+from gnan_lib.study.node_evidence import marks
 from gnan_lib.study.results import collect
 from gnan_lib.study.statistics import mean_interval, proportion_interval
 
@@ -34,10 +34,23 @@ if not isinstance(bins, int) or bins < 1 or not 0 < limit <= 1:
     raise ValueError("bins must be a whole number from 1, and limit must lie in (0, 1].")
 results = collect(homophily_bins(profile, given.graphs, given.methods), device=device)
 
-low = {}  # By graph: a row a test node, indexed by its β_v, and a column a method.
+
+# %% tags=["hide-input"]
+def node_scores(graph):
+    """A row a test node, indexed by its β_v, and a column a method: its right runs, in percent."""
+    (statistics,) = results.records(graph, "statistics")
+    columns = {
+        method: 100 * np.mean([marks(record) for record in records], axis=0)
+        for (dataset, method), records in results.by_cell.items()
+        if dataset == graph and method != "statistics" and records
+    }
+    return pd.DataFrame(columns, np.array(statistics.details["test_homophily"], dtype=float))
+
+
+low = {}
 lines = [f"Over all test nodes with $\\beta_v \\le {limit}$:\n"]
 for graph in results.frame.dataset.unique():
-    scores = node_scores(results, graph)
+    scores = node_scores(graph)
     low[theme.title(graph)] = scores = scores[scores.index <= limit]
     means, ranks = scores.mean(), scores.mean().rank(ascending=False, method="min")
     parts = [

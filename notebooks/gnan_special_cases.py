@@ -21,7 +21,6 @@ from torch_geometric.nn import ChebConv, GATConv, GCNConv
 from torch_geometric.utils import to_dense_adj
 
 from gnan_lib.site.page import begin, say
-from gnan_lib.spectral import special_cases as cases
 
 begin("gnan_special_cases")
 torch.manual_seed(seed)
@@ -37,6 +36,15 @@ def gap(first, second, equal=True):
 graph = nx.powerlaw_cluster_graph(nodes, 2, 0.3, seed=seed)
 adjacency = torch.from_numpy(nx.to_numpy_array(graph))
 edge_index, identity = adjacency.nonzero().T, torch.eye(nodes, dtype=torch.float64)
+degree = adjacency.sum(1)
+
+
+def filtered(adjacency, g):
+    """U g(Λ) Uᵀ, for the normalised Laplacian of this graph, loops and all."""
+    scale = adjacency.sum(1).rsqrt()
+    frequencies, vectors = torch.linalg.eigh(identity - scale[:, None] * adjacency * scale)
+    return vectors * g(frequencies) @ vectors.T
+
 
 # %% [markdown]
 # ## GCN
@@ -48,11 +56,12 @@ edge_index, identity = adjacency.nonzero().T, torch.eye(nodes, dtype=torch.float
 gcn = GCNConv(nodes, nodes, bias=False).double()
 gcn.lin.weight.copy_(identity)
 propagation = gcn(identity, edge_index)
+low_pass = filtered(adjacency + identity, lambda f: 1 - f)
 
 # %% tags=["hide-input"]
 weights, sums = propagation[propagation > 0], propagation.sum(1)
 say(
-    f"Against PyG's `GCNConv`, the filter differs by {gap(cases.gcn_operator(adjacency), propagation)}. "
+    f"Against PyG's `GCNConv`, the filter differs by {gap(low_pass, propagation)}. "
     f"**The paper's wording holds only loosely.** It calls these weights 0 or 1, and here the non-zero ones run "
     f"from {weights.min():.2f} to {weights.max():.2f}. Rows sum to between {sums.min():.2f} and "
     f"{sums.max():.2f}, so no softmax can produce them: GCN fits Equation 4's form, but no GNAN equals it."
@@ -70,10 +79,11 @@ cheb = ChebConv(nodes, nodes, K=len(series), bias=False).double()
 for linear, coefficient in zip(cheb.lins, series, strict=True):
     linear.weight.copy_(coefficient * identity)
 polynomial = cheb(identity, edge_index, lambda_max=2.0)
+powers = filtered(adjacency, lambda f: sum(c * f**k for k, c in enumerate(theta)))
 
 # %% tags=["hide-input"]
 say(
-    f"The two differ by {gap(cases.polynomial_operator(adjacency, theta), polynomial)}, so **the identity "
+    f"The two differ by {gap(powers, polynomial)}, so **the identity "
     f"holds** for $\\Psi$. It is not GNAN's attention: {100 * (polynomial < -1e-12).double().mean():.0f} % "
     "of this matrix is negative, and a softmax has no negative weights."
 )
@@ -88,7 +98,7 @@ say(
 gat = GATConv(nodes, 4, add_self_loops=False).double()
 _, (pairs, alpha) = gat(identity, edge_index, return_attention_weights=True)
 attended = to_dense_adj(pairs, edge_attr=alpha[:, 0])[0] > 0
-mask = cases.gat_mask(adjacency)
+mask = degree.sqrt()[:, None] * filtered(adjacency, lambda f: 1 - f) * degree.sqrt()
 
 # %% tags=["hide-input"]
 say(
@@ -106,16 +116,18 @@ say(
 # sum is the filter $g(\lambda) = \sum_r (1 - \lambda)^r$ between two scalings by degree.
 
 # %%
-degree = adjacency.sum(1)
 walks = sum(torch.matrix_power(adjacency / degree[:, None], r) for r in range(1, window + 1))
 closed_form = degree.sum() / window * walks / degree
 
+spectral = filtered(adjacency, lambda f: sum((1 - f) ** r for r in range(1, window + 1)))
+spectral = degree.sum() / window * degree.rsqrt()[:, None] * spectral
+printed, mended = spectral * degree.sqrt(), spectral * degree.rsqrt()
+
 # %% tags=["hide-input"]
-printed = cases.deepwalk_matrix(adjacency, window, as_printed=True)
 say(
     f"**Equation 14 as printed does not hold:** it is off by {gap(printed, closed_form, equal=False)}. It ends in "
     "$D^{1/2}$, having lost Equation 13's $D^{-1}$. Ending in $D^{-1/2}$, it differs by "
-    f"{gap(cases.deepwalk_matrix(adjacency, window), closed_form)}, so the point that it makes stands."
+    f"{gap(mended, closed_form)}, so the point that it makes stands."
 )
 
 # %% [markdown]

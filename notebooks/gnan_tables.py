@@ -31,7 +31,7 @@ import seaborn as sns
 from gnan_lib.site import changes, theme
 from gnan_lib.site import node_findings as findings
 from gnan_lib.site.claim_tables import chapter_claims
-from gnan_lib.site.page import begin, provenance, say, show
+from gnan_lib.site.page import begin, listed, provenance, say, show
 from gnan_lib.site.tables import beside_paper, plain
 from gnan_lib.study.experiments import gnan as experiments
 from gnan_lib.study.experiments.node_settings import GNANS, VARIANTS
@@ -47,7 +47,14 @@ micro, macro = experiments.TABLES
 means, gaps = findings.means(results), findings.paper_gaps(results)
 gnans = [method for method in GNANS if method in means.index]
 variants = [method for method in VARIANTS if method in means.index]
-say(f"{findings.agreement(results)} {findings.leaders(results)}")
+
+# %% tags=["hide-input"]
+best, leaders = means.idxmax(), ""
+if 0 < len(variants) < len(means):
+    lost = [f"{theme.title(m)} on {theme.title(g)}" for g, m in best.items() if m not in variants]
+    leaders = f"A GNAN has the best mean on **{len(best) - len(lost)} of {len(best)}** graphs."
+    leaders += f" A baseline leads elsewhere: {listed(lost)}." if lost else ""
+say(f"{findings.agreement(results)} {leaders}")
 
 # %% tags=["hide-input"]
 scores = results.frame.assign(name=lambda f: f.method.map(theme.title))
@@ -109,8 +116,20 @@ beside_paper(
 
 # %% tags=["hide-input"]
 if gnans:
-    say(findings.self_attention(results))
     shares = findings.attention_shares(results).rename(theme.title, level="graph")
+    least = shares["self"].groupby(["method", "graph"], sort=False).min()
+    parts = [
+        f"{theme.title(method)} on {listed(own.index[own > 75]) if own.max() > 75 else 'no graph'}"
+        for method in least.index.unique("method")
+        for own in [least[method]]
+    ]
+    say(
+        "Both layers put over three quarters of their attention on **the node itself**, which "
+        f"makes the network nearly an MLP, for {', and for '.join(parts)}."
+    )
+
+# %% tags=["hide-input"]
+if gnans:
     shares.columns = ["itself", "1 hop", "2 hops", "3 hops", "4 or more", "all nodes alike"]
     shades = [theme.INK, *theme.PALETTE[2:], theme.GREY]
     views = [(method, layer) for layer in (1, 2) for method in gnans]

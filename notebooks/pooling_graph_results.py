@@ -23,15 +23,17 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 
+from gnan_lib.datasets.table import GRAPH_SETS
 from gnan_lib.site import theme
 from gnan_lib.site.claim_tables import chapter_claims
 from gnan_lib.site.page import begin, listed, provenance, say, show
 from gnan_lib.site.tables import beside_paper, plain
 from gnan_lib.site.theme import colour, title
-from gnan_lib.study.catalog import summarise
+from gnan_lib.study.catalog import reported, summarise
 from gnan_lib.study.experiments import graph as experiments
-from gnan_lib.study.pooling_gains import graph_gains
+from gnan_lib.study.pooling_gains import split_gains
 from gnan_lib.study.results import collect
+from gnan_lib.study.statistics import mean_interval
 
 given = begin("pooling_graph_results")
 protocol = given.splits, given.repeats, given.epochs, given.patience
@@ -44,9 +46,22 @@ runs = pd.DataFrame(
 
 
 # %% tags=["hide-input"]
+def graph_gains(pairs):
+    """A row a pair and data set. ``widened`` allows for the set's size, and ``paper`` may be NaN."""
+    paper = {key[:2]: cell.mean for key, cell in reported(experiments.TABLE.name).items()}
+    rows = []
+    for method, rival in pairs:
+        for dataset, gains in split_gains(results, method, rival).items():
+            theirs = paper.get((dataset, method), np.nan) - paper.get((dataset, rival), np.nan)
+            widened = mean_interval(gains, GRAPH_SETS[dataset].test_to_train)
+            rows.append((method, rival, dataset, widened, mean_interval(gains), theirs))
+    return pd.DataFrame(rows, columns=["method", "rival", "dataset", "widened", "student", "paper"])
+
+
+# %% tags=["hide-input"]
 def verdict(method, rival):
     """One pair's gains, where they are beyond doubt, and the paper's."""
-    found = graph_gains(results, [(method, rival)]).set_index("dataset").rename(title)
+    found = graph_gains([(method, rival)]).set_index("dataset").rename(title)
     if found.empty:
         return f"These runs do not compare {title(method)} with {title(rival)}."
     ours = pd.DataFrame(list(found.widened), found.index).assign(paper=found.paper)
@@ -157,7 +172,7 @@ def forest(gains):
 
 
 # %% tags=["hide-input"]
-gains = graph_gains(results, paper_pairs)
+gains = graph_gains(paper_pairs)
 if len(gains):
     show(
         forest(gains),
@@ -191,7 +206,7 @@ plain(pd.DataFrame(columns), "Differences in points, with widened 95 % intervals
 # %% tags=["hide-input"]
 control_pairs = [("offset", "gpool"), *(("self-attention", name) for name in experiments.CONTROLS)]
 say("\n".join(f"- {verdict(*pair)}" for pair in control_pairs))
-controls = graph_gains(results, control_pairs)
+controls = graph_gains(control_pairs)
 if len(controls):
     show(
         forest(controls),

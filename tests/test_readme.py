@@ -106,10 +106,16 @@ def verdicts():
     yield f". {listed(sorted(missing, key=README.find))} have not been run."
 
 
+def speed_ups(benchmark, method="gnan-k"):
+    """Of a node benchmark's exact runs, graphs by rivals: the rival's time over ours."""
+    exact = benchmark.rows.query("work == 'exact' and method == @method")
+    return exact.pivot(index="graph", columns="implementation", values="ratio")
+
+
 def speed():
     node, graphs, sentences = (Benchmark.load(name) for name in ("node", "graph", "text"))
     machines = listed(dict.fromkeys(each.machine for each in (node, graphs, sentences)))
-    dense, fair = node.speed_ups().dense, Benchmark.load("fair").rows.ratio.dropna()
+    dense, fair = speed_ups(node).dense, Benchmark.load("fair").rows.ratio.dropna()
     yield (
         f"On a CPU ({machines}), an epoch of exact GNAN-K is {span(fair, 1)} as fast as that of "
         f"PyG's GAT on {word(len(fair))} graphs, when both skip the features' zeros. It is "
@@ -122,7 +128,7 @@ def speed():
     trainer = times["geometric mean", "Trainer, dynamic padding, output_attentions"]
     yield f"BERT fine-tunes {trainer:.1f}× as fast as with `Trainer` and dynamic padding."
     gpu = Benchmark.load("node", "cuda")
-    ratios = pd.concat(gpu.speed_ups(method) for method in GNANS)
+    ratios = pd.concat(speed_ups(gpu, method) for method in GNANS)
     yield (
         f"On a GPU ({gpu.machine}), an epoch of exact GNAN is {span(ratios.dense, 1)} as fast as "
         f"dense PyTorch's, and {span(ratios.gat, 1)} as fast as that of PyG's GAT."

@@ -1,4 +1,4 @@
-"""One node's attention over its neighbourhood, for Figure 1 and its explorer."""
+"""One node's attention over its neighbourhood, for both chapters' Figure 1."""
 
 from dataclasses import dataclass
 
@@ -24,14 +24,12 @@ class Ego:
     edges: list[list[int]]
     attention: np.ndarray
     by_hop: np.ndarray
-    coefficients: np.ndarray
 
     @classmethod
     def of(cls, record: Record) -> "Ego":
         facts = record.details
-        coefficients = [head for layer in facts["layers"] for head in layer["coefficients"]]
-        arrays = facts["attention"], facts["by_hop"], coefficients
-        return cls(facts["nodes"], facts["labels"], facts["edges"], *map(np.array, arrays))
+        arrays = np.array(facts["attention"]), np.array(facts["by_hop"])
+        return cls(facts["nodes"], facts["labels"], facts["edges"], *arrays)
 
     def graph(self) -> tuple[nx.Graph, dict[int, np.ndarray]]:
         """The neighbourhood, and where to draw each node."""
@@ -39,12 +37,3 @@ class Ego:
         graph.add_edges_from(self.edges)
         start = nx.kamada_kawai_layout(graph) if len(graph) <= 300 else None
         return graph, nx.spring_layout(graph, pos=start, iterations=15 if start else 50, seed=0)
-
-    def name(self, row: int) -> str:
-        return f"Layer 1, head {row + 1}" if row < len(self.attention) - 1 else "Layer 2"
-
-    @property
-    def distances(self) -> list[str]:
-        """A label for each bin of ``by_hop``."""
-        beyond = self.by_hop.shape[1] - 1
-        return ["self", *map(str, range(1, beyond)), f"{beyond}+"]

@@ -66,30 +66,6 @@ def agreement(results: Results) -> str:
     )
 
 
-def leaders(results: Results) -> str:
-    """Where a GNAN has the best mean, if there are both GNANs and baselines."""
-    table = means(results)
-    if len(set(table.index.isin(VARIANTS))) < 2:
-        return ""
-    best = table.idxmax()
-    lost = [f"{theme.title(m)} on {theme.title(g)}" for g, m in best.items() if m not in VARIANTS]
-    text = f"A GNAN has the best mean on **{len(best) - len(lost)} of {len(best)}** graphs"
-    return text + (f". A baseline leads elsewhere: {listed(lost)}." if lost else ".")
-
-
-def self_attention(results: Results) -> str:
-    """The graphs on which both layers attend mostly to the node itself."""
-    least = attention_shares(results)["self"].groupby(["method", "graph"], sort=False).min()
-    parts = []
-    for method in least.index.unique("method"):
-        found = [theme.title(graph) for graph, share in least[method].items() if share > 75]
-        parts.append(f"{theme.title(method)} on {listed(found) if found else 'no graph'}")
-    return (
-        "Both layers put over three quarters of their attention on **the node itself**, which "
-        f"makes the network nearly an MLP, for {', and for '.join(parts)}."
-    )
-
-
 def choices_table(results: Results) -> HTML:
     """Mean validation accuracy for each option that was compared."""
     rows: dict[str, list[str]] = {}

@@ -8,20 +8,6 @@ from gnan_lib.study.results import Results
 from gnan_lib.study.store import Record
 
 
-def node_scores(results: Results, graph: str) -> pd.DataFrame:
-    """Figure 2. Test nodes by methods: the percentage of runs that got the node right.
-
-    The index is each node's β_v, which is NaN for an isolated node.
-    """
-    (statistics,) = results.records(graph, "statistics")
-    columns = {
-        method: 100 * np.mean([list(map(int, r.details["test_correct"])) for r in records], axis=0)
-        for (dataset, method), records in results.by_cell.items()
-        if dataset == graph and method != "statistics" and records
-    }
-    return pd.DataFrame(columns, np.array(statistics.details["test_homophily"], dtype=float))
-
-
 def sparsity_points(results: Results) -> pd.DataFrame:
     """Figure 3. One row a run, with its k or threshold as ``value``."""
     return pd.DataFrame(

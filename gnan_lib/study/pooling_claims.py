@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 
+from gnan_lib.datasets.table import GRAPH_SETS
 from gnan_lib.study.catalog import reported
 from gnan_lib.study.experiments import graph, text
 from gnan_lib.study.node_evidence import published
-from gnan_lib.study.pooling_gains import TEST_TO_TRAIN, TextScores, split_gains
+from gnan_lib.study.pooling_gains import TextScores, split_gains
 from gnan_lib.study.results import Results
 from gnan_lib.study.spec import Table
 from gnan_lib.study.statistics import average, measure, sampling_variance
@@ -148,9 +149,10 @@ def graph_claims() -> Iterator[Claim]:
             basis += f", averaged over the {len(gains)} sets that have runs"
             theirs = np.mean([gaps[name] for name in gains])
             note = f"The paper averages {len(sets)} sets; on ours, its table gives {theirs:+.1f}."
+        widened = [measure(each, GRAPH_SETS[name].test_to_train) for name, each in gains.items()]
         first, second = (
-            {basis: average([measure(each, ratio) for each in gains.values()])} if gains else {}
-            for ratio in (0, TEST_TO_TRAIN)
+            {basis: average(parts)} if gains else {}
+            for parts in ([*map(measure, gains.values())], widened)
         )
         return {
             "reproduction": Evidence(first, "split", basis, command),

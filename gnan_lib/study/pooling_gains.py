@@ -1,17 +1,12 @@
 """Paired gains of one pooling over another, for the pooling paper's chapters and claims."""
 
-from collections.abc import Sequence
-
 import pandas as pd
 
 from gnan_lib.study.catalog import reported
-from gnan_lib.study.experiments import graph
 from gnan_lib.study.results import Results
 from gnan_lib.study.spec import Table
 from gnan_lib.study.statistics import Estimate, mean_interval
 
-TEST_TO_TRAIN = 10 / 80
-"""Test size over training size in the splits of graph classification."""
 ALL = "all metrics"
 """The column of a :class:`TextScores` that averages the others."""
 
@@ -27,22 +22,6 @@ def split_gains(results: Results, method: str, rival: str) -> dict[str, pd.Serie
     both = scores.reindex(columns=[method, rival]).dropna()
     gains = both[method] - both[rival]
     return {name: gains[name] for name in results.frame.dataset.unique() if name in gains.index}
-
-
-def graph_gains(results: Results, pairs: Sequence[tuple[str, str]]) -> pd.DataFrame:
-    """:func:`split_gains` as estimates, with one row a pair and data set.
-
-    ``student`` is for this data set, ``widened`` allows for its size, and ``paper`` is the paper's
-    difference, or NaN.
-    """
-    paper = pd.Series({key[:2]: cell.mean for key, cell in reported(graph.TABLE.name).items()})
-    rows = []
-    for method, rival in pairs:
-        for dataset, gains in split_gains(results, method, rival).items():
-            theirs = paper.reindex([(dataset, rival), (dataset, method)]).diff().iloc[-1]
-            widened, student = mean_interval(gains, TEST_TO_TRAIN), mean_interval(gains)
-            rows.append((method, rival, dataset, widened, student, theirs))
-    return pd.DataFrame(rows, columns=["method", "rival", "dataset", "widened", "student", "paper"])
 
 
 class TextScores:

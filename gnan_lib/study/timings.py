@@ -25,8 +25,3 @@ class Benchmark(NamedTuple):
         threads = f", {place['threads']} threads" if place["device"] == "cpu" else ""
         machine = f"{place['hardware']}{threads}, PyTorch {place['versions']['torch']}"
         return cls(pd.DataFrame(stored["rows"]), machine)
-
-    def speed_ups(self, method: str = "gnan-k") -> pd.DataFrame:
-        """Of a node benchmark's exact runs, graphs by rivals: the rival's time over ours."""
-        exact = self.rows[(self.rows.work == "exact") & (self.rows.method == method)]
-        return exact.pivot(index="graph", columns="implementation", values="ratio")

@@ -3,6 +3,7 @@
 import csv
 import math
 import random
+import runpy
 import statistics
 from urllib.parse import unquote, urlencode
 
@@ -13,8 +14,8 @@ import torch
 
 from gnan_lib import paths
 from gnan_lib.nn.gnan import GNANConv
+from gnan_lib.site import changes
 from gnan_lib.site.explore import Explorer
-from gnan_lib.site.explore_filter import edge_index, small_graph
 from gnan_lib.spectral.filters import BumpFilter
 from gnan_lib.spectral.two_hop import Pairs, TwoHopAttention
 from gnan_lib.study.experiments.authors import authors_figures
@@ -136,8 +137,9 @@ def test_the_results_are_filtered_and_stand_beside_the_papers(site, visit):
 
 def test_the_playground_computes_what_the_layer_does(site, visit):
     explorer = visit(site / FILTER).locator(".explorer")
-    graph, draw = small_graph(), random.Random(0)
-    count = len(graph)
+    chapter, draw = runpy.run_path(paths.NOTEBOOKS / "explore_filter.py"), random.Random(0)
+    changes.stop()
+    count = len(chapter["graph"])
     drawn = [
         (draw.randint(0, 40) / 20, draw.randint(2, 40) / 20, draw.randint(1, 20) / 2, k, node)
         for k, node in zip(range(1, count, 5), draw.sample(range(count), count), strict=False)
@@ -146,7 +148,7 @@ def test_the_playground_computes_what_the_layer_does(site, visit):
     for values in [[0, 0.1, 0.5, 1, 0], [2, 2, 10, count, count - 1], *drawn]:
         *shape, k, node = values
         layer = GNANConv(1, 1, 1, None, k, filter=BumpFilter(*shape)).double()
-        expected = layer.attention(edge_index(graph), count).to_dense()[0, node]
+        expected = layer.attention(chapter["edge_index"], count).to_dense()[0, node]
         shown = weights_after(explorer, count, dict(zip(labels, values, strict=True)))
         torch.testing.assert_close(shown, expected, atol=1e-9, rtol=0)
 

@@ -1,9 +1,12 @@
 """The analysis in the GNAN paper's chapters, on the published records."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from gnan_lib.spectral.filters import HeatFilter
+from gnan_lib.study.store import Store
 
 
 def test_homophily_bins_are_closed_on_the_right_and_zero_joins_the_first(chapter):
@@ -26,9 +29,26 @@ def test_a_polynomial_is_exact_from_its_degree_on_and_the_heat_kernel_converges(
 
 
 def test_the_tables_need_neither_a_gnan_nor_a_graph_of_the_papers(chapter):
-    names = chapter("gnan_tables", graphs="cornell-2022", methods="mlp", runs=1).names
-    assert names["means"].shape == (1, 1)
-    assert names["gaps"].empty
+    page = chapter("gnan_tables", graphs="cornell-2022", methods="mlp", runs=1)
+    assert page.names["means"].shape == (1, 1)
+    assert page.names["gaps"].empty
+    assert "best mean" not in page.text
+
+
+@pytest.mark.parametrize(
+    ("score", "own", "leader", "where"),
+    [(0.5, 0.9, "elsewhere: MLP on Texas", "Texas"), (0.8, 0.7, "**1 of 1** graphs.", "no graph")],
+)
+def test_the_tables_findings_follow_the_records(chapter, score, own, leader, where):
+    def record(row, spec):
+        layers = [{"by_hop": [[share, 1 - share]], "uniform": [0]} for share in (0.8, own)]
+        real = Store().get(spec)
+        metrics = {**real.metrics, "test_accuracy": 0.7 if row == "mlp" else score}
+        return replace(real, metrics=metrics, details={**real.details, "layers": layers})
+
+    text = chapter("gnan_tables", record, graphs="texas", methods="mlp,gnan-k", runs=1).text
+    assert leader in text
+    assert f"nearly an MLP, for GNAN-K on {where}." in text
 
 
 def test_the_band_figures_draw_one_graph_and_one_method(chapter):

@@ -1,5 +1,8 @@
 """The pages that gather what others measured: speed and the explorers."""
 
+import numpy as np
+import pytest
+
 from gnan_lib.site.explore import Explorer
 from gnan_lib.study.catalog import published_cells
 
@@ -25,3 +28,10 @@ def test_the_results_explorer_has_every_cell_that_gnan_results_prints(chapter):
     expected = [cell for table in shown for cell in published_cells(table)]
     assert len(ours) == len(expected)
     assert all({name: row[name] for name in expected[0]} in expected for row in ours)
+
+
+def test_the_papers_layers_give_the_recorded_pooling_weights(chapter):
+    page = chapter("explore_attention")
+    view = explorers(page)[1].content["views"]["0,8,11"]
+    expected = 100 * np.mean(page.names["records"][0].details["attention"], axis=0)
+    assert view["plots"][0]["series"][0]["x"] == pytest.approx(expected, abs=0.02)

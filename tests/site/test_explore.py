@@ -1,17 +1,14 @@
 import json
 import re
 
-import numpy as np
 import pytest
 import torch
 
 from gnan_lib.datasets.node import load_graph, simple_edges
 from gnan_lib.datasets.table import NODE_SETS
-from gnan_lib.site import explore_attention
 from gnan_lib.site.explore import Control, Explorer, sentence
 from gnan_lib.study.execute import execute
 from gnan_lib.study.experiments.explorer import attention_explorer
-from gnan_lib.study.experiments.text import centrality
 from gnan_lib.study.results import Results
 from gnan_lib.study.store import Store
 
@@ -23,13 +20,6 @@ def test_text_stays_text():
     content = json.loads(re.search(r"storedView, (.*)\);}\)", html)[1])
     assert content["controls"][0]["options"] == [[0, text]]
     assert "<marquee>" not in content["views"]["0"]["html"]
-
-
-def test_the_papers_layers_give_the_recorded_pooling_weights():
-    results = Results.read(centrality(), Store())
-    view = explore_attention.centrality(results).content["views"]["0,8,11"]
-    expected = 100 * np.mean(results.records()[0].details["attention"], axis=0)
-    assert view["plots"][0]["series"][0]["x"] == pytest.approx(expected, abs=0.02)
 
 
 @pytest.mark.parametrize("graph", ["texas", "wisconsin", "citeseer"])

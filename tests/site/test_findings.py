@@ -29,16 +29,9 @@ def test_findings_follow_the_records():
     assert node_findings.paper_gaps(behind).gap[0] == pytest.approx(70 - 79.2)
     assert "**0 of 1** cells" in node_findings.agreement(behind)
     assert "**1 of 1** cells" in node_findings.agreement(ahead)
-    assert "elsewhere: MLP on Texas" in node_findings.leaders(behind)
-    assert "**1 of 1** graphs." in node_findings.leaders(ahead)
-    assert node_findings.leaders(on_texas({"mlp": 0.7})) == ""
 
 
-def test_attention_is_averaged_over_heads_and_both_layers_must_favour_the_node():
-    first = {"by_hop": [[1, 0], [0.6, 0.2]], "uniform": [0, 0.2]}
-    for own, where in {0.9: "Texas", 0.7: "no graph"}.items():
-        second = {"by_hop": [[own, 1 - own]], "uniform": [0]}
-        results = on_texas({"gnan-k": 0.8}, {"layers": [first, second]})
-        shares = node_findings.attention_shares(results).loc["texas", "gnan-k", 1]
-        np.testing.assert_allclose(shares, [80, 10, 0, 0, 0, 10])
-        assert node_findings.self_attention(results).endswith(f"GNAN-K on {where}.")
+def test_attention_is_averaged_over_heads():
+    layer = {"by_hop": [[1, 0], [0.6, 0.2]], "uniform": [0, 0.2]}
+    shares = node_findings.attention_shares(on_texas({"gnan-k": 0.8}, {"layers": [layer]}))
+    np.testing.assert_allclose(shares.loc["texas", "gnan-k", 1], [80, 10, 0, 0, 0, 10])

@@ -12,8 +12,8 @@ from gnan_lib.study.spec import PROFILES, Cell, RunSpec, Table
 
 METHOD = "gnan-2hop"
 REVISION = 1
-PAPER_NODE = 269
-"""The node of CiteSeer that the paper's Figure 1 shows."""
+PAPER_GRAPH, PAPER_NODE = "citeseer", 269
+"""The node that the paper's Figure 1 shows."""
 
 _CITATION_WEIGHTS = {
     "cora": ("best_Cora_lt_zero_gpu", 16),
@@ -30,7 +30,7 @@ def _run(graph: str, probe: str, split: int = 0, **settings: Any) -> RunSpec:
 def _probes(graph: str, probe: str, layers: int = 2, **options: Any) -> tuple[RunSpec, ...]:
     """A run for each file of weights: one on a citation graph, and one a split on WebKB."""
     check_choice("graph with published weights", graph, (*CITATION, *WEBKB))
-    if graph in CITATION:
+    if graph in _CITATION_WEIGHTS:
         name, order = _CITATION_WEIGHTS[graph]
         return (_run(graph, probe, weights=f"citation/model/{name}.pkl", order=order, **options),)
     stem = f"webkb/model/best_{graph}_{'dec' if layers == 2 else 'single_dec'}_split"
@@ -57,7 +57,7 @@ def authors_figures(
             f"Expected a whole node and a radius of 2 or more, not {node!r} and {radius!r}."
         )
     return [
-        Cell("citeseer", "ego", _probes("citeseer", "ego", centre=node, radius=radius)),
+        Cell(PAPER_GRAPH, "ego", _probes(PAPER_GRAPH, "ego", centre=node, radius=radius)),
         *graph_statistics(profile, ["citeseer", "pubmed"]),
         *(Cell(graph, "heads", _probes(graph, "heads")) for graph in CITATION),
         *(Cell(graph, "plotted", (_run(graph, "plotted"),)) for graph in ("citeseer", *WEBKB)),

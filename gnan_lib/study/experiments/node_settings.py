@@ -33,8 +33,6 @@ TWO_HOP = "gnan-2hop"
 VARIANTS = (TWO_HOP, *GNANS)
 METHODS = (*BASELINES, *VARIANTS)
 """The rows of the paper's Tables 2 and 3, and the model that seems to be behind its GNAN-T row."""
-TEST_TO_TRAIN = NODE_SETS["texas"].test_to_train
-"""Test size over training size in the web graphs' splits."""
 
 # Changes to a method's defaults, which are Cora's.
 _BY_GRAPH: dict[tuple[str, str], Settings] = {
