@@ -20,7 +20,6 @@ sphinx:
     - sphinx.ext.napoleon
     - sphinx.ext.viewcode
     - gnan_lib.site.sphinx_chapters
-    - gnan_lib.site.sphinx_site
     - gnan_lib.site.sphinx_reading
   config:
     html_static_path: [book/_static]

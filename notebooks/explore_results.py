@@ -19,7 +19,7 @@ from gnan_lib.site.changes import file_name, note
 from gnan_lib.site.explore import Control, Explorer, sentence
 from gnan_lib.site.page import begin, provenance, say
 from gnan_lib.study import gnan_frames
-from gnan_lib.study.catalog import reported, summarise
+from gnan_lib.study.catalog import side_by_side
 from gnan_lib.study.experiments import authors, gnan, graph, text
 from gnan_lib.study.results import collect
 from gnan_lib.study.statistics import mean_interval
@@ -42,23 +42,10 @@ def on_record(experiment):
 
 
 # %% tags=["hide-input"]
-def cells_of(table):
-    """One row for each number that we or the paper have."""
-    results, paper = on_record(table.experiment), reported(table.name)
-    ours = {(r["dataset"], r["method"], r["metric"]): r for r in summarise(table, results)}
-    for dataset, method in results.by_cell:
-        for metric in table.metrics:
-            key = dataset, method, metric
-            if key in ours or key in paper:
-                row = {"table": table.name, "dataset": dataset, "method": method, "metric": metric}
-                row |= {name: ours.get(key, {}).get(name) for name in ("mean", "std", "n")}
-                row["paper"], row["paper_std"] = paper.get(key, (None, None))
-                yield row
-
-
 def tables(name, chosen):
     """``chosen`` maps a title to its table."""
-    cells = [row for table in chosen.values() for row in cells_of(table)]
+    found = [side_by_side(table, on_record(table.experiment)) for table in chosen.values()]
+    cells = [row for rows in found for row in rows.values()]
     keys = [row[column] for row in cells for column in ("dataset", "method", "metric")]
     titles = {key: theme.title(key).replace("-f1", "-F1") for key in keys}
     titles |= {table.name: title for title, table in chosen.items()}

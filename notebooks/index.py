@@ -21,8 +21,7 @@ from gnan_lib.study.claims import PAPERS, claims
 from gnan_lib.study.experiments.fair_fight import fair_fight
 from gnan_lib.study.experiments.gnan import node_classification
 from gnan_lib.study.experiments.node_settings import VARIANTS, WEBKB
-from gnan_lib.study.node_evidence import published
-from gnan_lib.study.results import collect
+from gnan_lib.study.results import collect, published
 from gnan_lib.study.standings import Standings
 from gnan_lib.study.timings import Benchmark
 from gnan_lib.study.verdicts import WORDS

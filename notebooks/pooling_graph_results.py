@@ -110,7 +110,6 @@ beside_paper(
     experiments.TABLE,
     results,
     "Test accuracy over random 80/10/10 splits. Rows with no number from the paper are our controls.",
-    title=title,
     fill_with="gnan run pooling_graph_results -p datasets NAME (frankenstein, for instance).",
 )
 

@@ -73,7 +73,7 @@ say(model_note(results))
 # layers 10–12.
 
 # %% tags=["hide-input"]
-beside_paper(experiments.TABLE_3, results, "Validation scores.", title=title)
+beside_paper(experiments.TABLE_3, results, "Validation scores.")
 
 # %% [markdown]
 # Rows with different numbers of seeds compare badly, so each run is set against the CLS run that had

@@ -76,7 +76,7 @@ say(model_note(results))
 # transformers example that the paper names, and score tokens by [the last four layers](pooling_text_layers).
 
 # %% tags=["hide-input"]
-beside_paper(experiments.TABLE_1, results, "Validation scores.", title=title)
+beside_paper(experiments.TABLE_1, results, "Validation scores.")
 
 # %% tags=["hide-input"]
 cls = scores.ours.loc["cls", scores.columns].agg(["min", "max", "count"]).T.round(1)
@@ -221,7 +221,6 @@ beside_paper(
     experiments.TABLE_4,
     glue,
     "Validation scores. The tasks of Table 1 share its runs.",
-    title=title,
     fill_with="gnan run pooling_text_results -p profile paper (hours on a GPU).",
 )
 

@@ -13,7 +13,7 @@ from gnan_lib.site.tables import plain
 from gnan_lib.study.claims import PAPERS, claims
 from gnan_lib.study.experiments import controls, fair_fight, gnan, graph, repeats, text
 from gnan_lib.study.experiments.node_settings import CITATION, GNANS, METHODS, PAPER_GRAPHS, WEBKB
-from gnan_lib.study.node_evidence import published
+from gnan_lib.study.results import published
 from gnan_lib.study.standings import Standings
 from gnan_lib.study.superseded import is_superseded
 

@@ -23,7 +23,7 @@ from gnan_lib.site.page import begin, say
 from gnan_lib.site.tables import marked_up, plain
 from gnan_lib.study.catalog import experiments
 from gnan_lib.study.claims import PAPERS, as_row, claims
-from gnan_lib.study.node_evidence import published
+from gnan_lib.study.results import published
 
 begin()
 by_paper = {paper: claims(paper) for paper in PAPERS}

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
-from string import Template
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,9 @@ from gnan_lib import paths
 from gnan_lib.datasets.table import DataSet
 from gnan_lib.files import together
 from gnan_lib.own.entrant import Entrant
+from gnan_lib.own.output import check_file
 from gnan_lib.site import table_csv, tables, theme
+from gnan_lib.site.markup import document
 from gnan_lib.site.page import earlier_runs, listed
 from gnan_lib.site.table_latex import latex
 from gnan_lib.study.results import Results
@@ -23,35 +24,20 @@ from gnan_lib.study.statistics import Estimate, paired_difference
 from gnan_lib.study.store import Store
 
 _SUBJECT = "beside the methods of the study"
-# Each file, and words by which an earlier one is known.
+# Each file, and words near its beginning by which an earlier one is known.
 _FILES = {
     "comparison.html": _SUBJECT,
     "comparison.csv": ",lead,low,high,",
     "comparison.tex": _SUBJECT,
 }
 _METRICS = {"accuracy": "accuracy", "roc_auc": "ROC AUC"}
-_PAGE = Template("""<!doctype html>
-<html lang="en"><head><meta charset="utf-8"><title>$title</title>
-<meta name="viewport" content="width=device-width, initial-scale=1"><style>
-body { font: 16px/1.55 system-ui, sans-serif; max-width: 52rem; margin: 2rem auto; padding: 0 1rem }
-figure { margin: 2rem 0 }
-figcaption { color: #57606a; font-size: .9rem; margin-top: .6rem }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; white-space: nowrap }
-th, td { padding: .3rem 1.4rem .3rem 0; text-align: left; border-bottom: 1px solid #e8ebef }
-</style></head><body><h1>$title</h1>
-$body
-</body></html>
-""")
 
 
 def check_folder(folder: Path) -> None:
     """Refuse a folder that cannot be made, or in which another file would be lost."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, words in _FILES.items():
-        if (path := folder / name).exists() and words.encode() not in path.read_bytes():
-            raise FileExistsError(
-                f"{path} is not part of an earlier result. Move it, or choose another folder."
-            )
+        check_file(folder / name, words)
 
 
 def _terms(frame: pd.DataFrame, name: str, datasets: Mapping[str, DataSet[Any]]) -> list[str]:
@@ -128,10 +114,8 @@ class Contest:
                     "published": sum(paths.PUBLISHED in file.parents for file in files if file),
                 }
             )
-        frame, titles = (
-            pd.DataFrame(rows).round(4),
-            {key: row.title for key, row in datasets.items()},
-        )
+        frame = pd.DataFrame(rows).round(4)
+        titles = {key: row.title for key, row in datasets.items()}
         notes = [
             *_terms(frame, name, datasets),
             *["One run gives no interval."] * bool((frame.n == 1).any()),
@@ -184,10 +168,9 @@ class Contest:
         """Write ``comparison.html``, ``.csv`` and ``.tex``, all or none, and return them."""
         check_folder(folder := Path(folder))
         cells = self.table().map(escape).rename(index=escape)
+        body = self._repr_html_() + self._settings()
         texts = (
-            _PAGE.substitute(
-                title=f"{self.name} {_SUBJECT}", body=self._repr_html_() + self._settings()
-            ),
+            document(f"{self.name} {_SUBJECT}", body, "table { white-space: nowrap }"),
             table_csv.csv(self.frame),
             latex(cells, self.caption),
         )

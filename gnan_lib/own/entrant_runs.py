@@ -3,14 +3,13 @@
 import inspect
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import optuna
 import torch
 from torch import Tensor, nn
-from torch_geometric.data import Data
 
 from gnan_lib.datasets import tu
 from gnan_lib.datasets.own import Graph
@@ -21,7 +20,6 @@ from gnan_lib.nn.graph_checks import Attention
 from gnan_lib.own.entrant import Entrant, Loaded
 from gnan_lib.study.runners import graph, node, search
 from gnan_lib.study.spec import Outcome, RunSpec
-from gnan_lib.training.inputs import Inputs
 from gnan_lib.training.problem import Problem, build_model
 
 _FOR_ADAM = ("lr", "weight_decay")
@@ -133,13 +131,6 @@ def _model(loaded: Loaded, _: str, settings: Mapping[str, Any], problem: Problem
     return _Classifier(model.to(problem.labels.device), problem)
 
 
-def _problem(own: Graph, split: int, device: torch.device, row_norm: int) -> Problem:
-    masks = own.split(split)
-    bare = Data(torch.zeros(len(own.ids), 1), own.edge_index, y=own.y, **masks)
-    x = Inputs.of(own, masks["train_mask"])(own, device, row_norm)
-    return replace(Problem.of(bare, 0, device), x=x)
-
-
 @dataclass(frozen=True)
 class Runner:
     """Carries out any run of one comparison. It holds all that a remote worker lacks."""
@@ -160,7 +151,7 @@ class Runner:
             return graph.outcome(spec, tu.load(row), device, pooling)
         row_norm = settings.get("fixed", settings)["row_norm"]
         if isinstance(row.source, Graph):
-            problem = _problem(row.source, spec.split, device, row_norm)
+            problem = node.own_problem(row.source, spec.split, device, row_norm)
         else:
             problem = node.problem_of(spec, device, row_norm=row_norm)
         build: Any = partial(_model, loaded) if loaded else build_model

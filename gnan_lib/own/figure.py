@@ -1,7 +1,5 @@
 """The report's figure. It stands apart because only it needs the plotting libraries."""
 
-import base64
-import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,11 +7,11 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from gnan_lib.site import spectra, theme
+from gnan_lib.site.markup import image_figure
 
 
 def layers_figure(layers: Sequence[Mapping[str, Any]]) -> str:
     """A row a layer, from ``describe_layers``, as HTML with the image inside it."""
-    image = io.BytesIO()
     with matplotlib.rc_context():
         theme.apply()
         figure = Figure(figsize=(theme.WIDTH, 2.4 * len(layers)))
@@ -23,12 +21,11 @@ def layers_figure(layers: Sequence[Mapping[str, Any]]) -> str:
             spectra.hop_bars(right, layer["by_hop"], layer["uniform"])
             left.set_title(f"Layer {number}: filters")
             right.set_title(f"Layer {number}: attention")
-        figure.savefig(image, format="png")
-    return (
-        '<figure class="study-figure"><img style="width:100%;max-width:52rem" '
-        f'src="data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}" '
-        'alt="For each layer, curves of response against frequency, and bars of attention against '
-        'distance in hops."><figcaption>One colour a head. A filter that falls with frequency '
-        "draws attention to a node's neighbours. One that rises turns it away from them, to the "
-        "node itself and to nodes further off.</figcaption></figure>"
-    )
+        return image_figure(
+            theme.png(figure),
+            "One colour a head. A filter that falls with frequency draws attention to a node's "
+            "neighbours. One that rises turns it away from them, to the node itself and to nodes "
+            "further off.",
+            "For each layer, curves of response against frequency, and bars of attention against "
+            "distance in hops.",
+        )

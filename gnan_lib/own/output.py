@@ -12,10 +12,8 @@ from gnan_lib.own.tables import as_csv
 from gnan_lib.training.fit import Fitted, check_replaceable
 
 # How our own files begin, in this release and the ones before it.
-_BEGINNINGS = {
-    "predictions.csv": rb'"id","label","prediction","confidence","split","p\(',
-    "report.html": rb'<!doctype html>\s+<html lang="en"><head>.*<title>[^<]* on your graph</title>',
-}
+_PREDICTIONS = r'^"id","label","prediction","confidence","split","p\('
+_REPORT = r'^<!doctype html>\s+<html lang="en"><head>.*<title>[^<]* on your graph</title>'
 
 
 def _predictions(fitted: Fitted) -> bytes:
@@ -33,17 +31,18 @@ def _predictions(fitted: Fitted) -> bytes:
     return as_csv(rows).encode()
 
 
-def _is_ours(path: Path) -> bool:
+def _is_ours(path: Path, sign: str) -> bool:
     with path.open("rb") as file:
-        return bool(re.match(_BEGINNINGS[path.name], file.read(1000)))
+        return bool(re.search(sign.encode(), file.read(1000)))
 
 
-def _check_file(path: Path, inputs: Sequence[Path]) -> None:
+def check_file(path: Path, sign: str, inputs: Sequence[Path] = ()) -> None:
+    """Refuse to overwrite an input, or a file whose beginning lacks the pattern ``sign``."""
     if not path.exists():
         return
     if any(other.exists() and path.samefile(other) for other in inputs):
         raise FileExistsError(f"{path} is an input, and would be lost. Choose another folder.")
-    if not _is_ours(path):
+    if not _is_ours(path, sign):
         raise FileExistsError(
             f"{path} is not part of an earlier result. Move it, or choose another folder."
         )
@@ -51,8 +50,8 @@ def _check_file(path: Path, inputs: Sequence[Path]) -> None:
 
 def check_folder(folder: Path, inputs: Sequence[Path]) -> None:
     """Refuse a folder in which saving would overwrite an input, or what is no earlier result."""
-    for name in _BEGINNINGS:
-        _check_file(folder / name, inputs)
+    check_file(folder / "predictions.csv", _PREDICTIONS, inputs)
+    check_file(folder / "report.html", _REPORT, inputs)
     check_replaceable(folder / "model")
 
 
@@ -69,8 +68,8 @@ def save(comparison: Comparison, folder: Path | str) -> list[Path]:
 
 def save_predictions(fitted: Fitted, folder: Path) -> Path:
     """Write ``predictions.csv`` alone, but not over the one that a report describes."""
-    _check_file(path := folder / "predictions.csv", fitted.graph.files)
-    if path.exists() and (report := folder / "report.html").is_file() and _is_ours(report):
+    check_file(path := folder / "predictions.csv", _PREDICTIONS, fitted.graph.files)
+    if path.exists() and (report := folder / "report.html").is_file() and _is_ours(report, _REPORT):
         raise FileExistsError(
             f"{path} belongs to a result of gnan fit, and would be lost. Choose another folder."
         )

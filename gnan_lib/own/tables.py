@@ -5,22 +5,15 @@ import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
-from urllib.parse import quote
 
-_INLINE = "data:text/plain;charset=utf-8,"
+from gnan_lib.site.markup import as_text, table_figure
+
 _LATEX = str.maketrans(
     {sign: rf"\{sign}" for sign in "&%$#_{}"}
     | {sign: f"${sign}$" for sign in "<>|"}
     | {"\\": r"\textbackslash{}", "~": r"\~{}", "^": r"\^{}", "±": r"$\pm$", "–": "--", "\n": " "}
     | {sign: f"{{{sign}}}" for sign in "[*"}  # Opening a row, these would belong to the \\ before.
 )
-
-
-def as_text(value: object) -> str:
-    """A cell that no spreadsheet will run: an apostrophe goes before anything like a formula."""
-    text = str(value)
-    formula = re.match(r"'*\s*[=+\-@]", text) and not re.fullmatch(r"[+-]?\d+([.,]\d+)?", text)
-    return f"'{text}" if formula else text
 
 
 def as_csv(rows: Iterable[Iterable[object]]) -> str:
@@ -57,15 +50,5 @@ def as_html(name: str, records: Sequence[Mapping[str, str]], caption: str) -> st
         f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in row)}</tr>"
         for tag, row in zip(["th"] + ["td"] * len(records), rows, strict=True)
     )
-    links = " · ".join(
-        f'<a download="{name}.{ending}" href="{_INLINE}{quote(text)}">{kind}</a>'
-        for kind, ending, text in [
-            ("CSV", "csv", as_csv(_apart(rows))),
-            ("LaTeX", "tex", as_latex(rows)),
-        ]
-    )
-    return (
-        '<figure class="study-table"><div style="overflow-x:auto"><table class="dataframe">'
-        f"<thead>{head}</thead><tbody>{''.join(body)}</tbody></table></div>"
-        f"<figcaption>{escape(caption)} {links}</figcaption></figure>"
-    )
+    table = f'<table class="dataframe"><thead>{head}</thead><tbody>{"".join(body)}</tbody></table>'
+    return table_figure(table, caption, name, as_csv(_apart(rows)), as_latex(rows))

@@ -1,13 +1,10 @@
 """What a chapter puts on its page. All of it shows alike in Jupyter and in the book."""
 
-import base64
-import io
 import os
 import sys
 import traceback
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from html import escape
 from types import SimpleNamespace
 from typing import Any
 
@@ -19,6 +16,7 @@ from matplotlib.figure import Figure
 from gnan_lib.choices import names
 from gnan_lib.errors import StudyError
 from gnan_lib.site import changes, links, parameters, theme
+from gnan_lib.site.markup import image_figure
 from gnan_lib.study.spec import RunSpec
 from gnan_lib.study.store import Record, Store
 from gnan_lib.study.superseded import CHANGE, is_superseded
@@ -106,17 +104,8 @@ def listed(items: Iterable[str]) -> str:
 
 def show(figure: Figure, caption: str, alt: str) -> None:
     """A figure. The caption says what to see and ``alt`` what is drawn; both are plain text."""
-    image, caption = io.BytesIO(), f"{caption} {changes.note()}".strip()
-    figure.savefig(image, format="png")
+    display(HTML(image_figure(theme.png(figure), f"{caption} {changes.note()}".strip(), alt)))
     plt.close(figure)
-    source = base64.b64encode(image.getvalue()).decode()
-    display(
-        HTML(
-            f'<figure class="study-figure"><img src="data:image/png;base64,{source}" '
-            f'alt="{escape(alt)}" style="width:100%;max-width:52rem">'
-            f"<figcaption>{escape(caption)}</figcaption></figure>"
-        )
-    )
 
 
 def provenance(records: Sequence[Record]) -> str:

@@ -1,4 +1,4 @@
-"""A Sphinx extension that turns a notebook's order and links into a page's."""
+"""A Sphinx extension that turns a notebook's order and links into a page's, with no kernel."""
 
 from typing import Any
 
@@ -33,6 +33,10 @@ def _link_pages(app: Sphinx, page: str, template: str, context: dict[str, Any], 
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
+    # Jupyter Book always loads Thebe, which needs a remote kernel and declares its constants twice.
+    for listener in [each for listeners in app.events.listeners.values() for each in listeners]:
+        if getattr(listener.handler, "__name__", "") in ("init_thebe_core", "update_thebe_context"):
+            app.disconnect(listener.id)
     app.connect("doctree-read", _answer_first)
     app.connect("html-page-context", _link_pages)
     return {"parallel_read_safe": True, "parallel_write_safe": True}

@@ -7,6 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from gnan_lib.site.markup import as_text
+
 _NUMBER = r"[+-]?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:e[+-]?\d+)?"
 _QUANTITY = re.compile(
     rf"(?:(?P<part>[^:]+):\ |(?P<word>[a-z_ ]+)\ )?(?P<value>{_NUMBER})"
@@ -67,9 +69,6 @@ def tidy(cells: pd.DataFrame, caption: str) -> pd.DataFrame:
 
 
 def csv(numbers: pd.DataFrame) -> str:
-    """An apostrophe goes before any text that a spreadsheet would take for a formula."""
-
-    def inert(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]", cell) else cell
-
-    return numbers.map(inert).to_csv(index=False, float_format="%.10g", lineterminator="\n")
+    """With text kept as text."""
+    inert = numbers.map(lambda cell: as_text(cell) if isinstance(cell, str) else cell)
+    return inert.to_csv(index=False, float_format="%.10g", lineterminator="\n")

@@ -1,28 +1,23 @@
 """HTML tables, with our results beside a paper's."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from html import escape
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
 from IPython.display import HTML
 
 from gnan_lib.site import changes, table_csv, theme
+from gnan_lib.site.markup import table_figure
 from gnan_lib.site.table_latex import latex
-from gnan_lib.study.catalog import reported, summarise
+from gnan_lib.study.catalog import reported, side_by_side
 from gnan_lib.study.results import Results
 from gnan_lib.study.spec import Table
 from gnan_lib.study.store import Store
 
-_NUMBERS = ["table", "dataset", "method", "metric", "mean", "std", "n", "paper", "paper_std"]
 _BEFORE = {"mean": "published", "std": "published_std", "n": "published_n"}
-
-
-def _download(text: str, label: str, file: str) -> str:
-    return f'<a download="{file}" href="data:text/plain;charset=utf-8,{quote(text)}">{label}</a>'
 
 
 def _file_name(caption: str) -> str:
@@ -69,14 +64,7 @@ def marked_up(
     numbers = table_csv.tidy(cells, caption) if numbers is None else numbers
     if note := changes.note():
         caption, numbers = f"{caption} {note}", numbers.assign(changed=note)
-    links = (
-        _download(table_csv.csv(numbers), "CSV", f"{file}.csv"),
-        _download(latex(cells, caption), "LaTeX", f"{file}.tex"),
-    )
-    return HTML(
-        f'<figure class="study-table"><div style="overflow-x:auto">{table}</div>'
-        f"<figcaption>{escape(caption)} {' · '.join(links)}</figcaption></figure>"
-    )
+    return HTML(table_figure(table, caption, file, table_csv.csv(numbers), latex(cells, caption)))
 
 
 def score(mean: float, std: float | None, runs: int | None = None, bold: bool = False) -> str:
@@ -105,56 +93,46 @@ def _as_published(table: Table) -> dict[tuple[str, str, str], dict[str, Any]]:
         (cell.dataset, cell.method): list(filter(None, map(Store.as_published, cell.runs)))
         for cell in cells
     }
-    rows = summarise(table, Results(cells, found))
-    return {(row["dataset"], row["method"], row["metric"]): row for row in rows}
+    return side_by_side(table, Results(cells, found))
 
 
-def beside_paper(
-    table: Table,
-    results: Results,
-    caption: str,
-    *,
-    title: Callable[[str], str] = theme.title,
-    fill_with: str = "",
-) -> HTML:
+def _beside(row: Mapping[str, Any], before: Mapping[str, Any], bold: bool) -> str:
+    """Our score, then any other that was published, and the paper's."""
+    lines = [score(row["mean"], row["std"], row["n"], bold) if row["n"] else "not&nbsp;run"]
+    if before.get("n") and before != row:
+        lines.append(
+            f'<small class="paper">published: {score(*(before[k] for k in _BEFORE))}</small>'
+        )
+    if row["paper"] is not None:
+        lines.append(f'<small class="paper"><i>{score(row["paper"], row["paper_std"])}</i></small>')
+    return "<br>".join(lines)
+
+
+def beside_paper(table: Table, results: Results, caption: str, *, fill_with: str = "") -> HTML:
     """Methods by data sets: our mean, deviation and run count, with the paper's number beneath.
 
     A data set with several metrics gets a column for each. Our best in a column is bold.
 
     Args:
-        title: How to print a data set's, method's or metric's name.
         fill_with: The command that would train the cells that have no runs.
     """
-    ours = {(r["dataset"], r["method"], r["metric"]): r for r in summarise(table, results)}
-    theirs, published = reported(table.name), _as_published(table) if changes.note() else {}
+    rows, published = side_by_side(table, results), _as_published(table) if changes.note() else {}
     methods = list(dict.fromkeys(cell.method for cell in results.cells))
-    measured = {(dataset, metric) for dataset, _, metric in [*ours, *theirs]}
+    measured = {(dataset, metric) for dataset, _, metric in [*rows, *reported(table.name)]}
     columns, numbers = {}, []
     for dataset in dict.fromkeys(cell.dataset for cell in results.cells):
         for metric in (name for name in table.metrics if (dataset, name) in measured):
-            keys = [(dataset, method, metric) for method in methods]
-            best = max((ours[key]["mean"] for key in keys if key in ours), default=None)
-            cells = []
-            for key in keys:
-                text = "not&nbsp;run" if key[:2] in results.by_cell else "–"
-                if row := ours.get(key):
-                    bold = row["mean"] == best and len(keys) > 1
-                    text = score(row["mean"], row["std"], row["n"], bold)
-                before = {name: published[key][name] for name in _BEFORE if key in published}
-                if before and published[key] != row:
-                    text += f'<br><small class="paper">published: {score(*before.values())}</small>'
-                if key in theirs:
-                    text += f'<br><small class="paper"><i>{score(*theirs[key])}</i></small>'
-                cells.append(text)
-                if key in ours or key in theirs:
-                    labels = dict(zip(_NUMBERS, (table.name, *key), strict=False))
-                    paper = dict(zip(_NUMBERS[-2:], theirs.get(key, ()), strict=False))
-                    before = {_BEFORE[name]: value for name, value in before.items()}
-                    numbers.append(labels | ours.get(key, {}) | paper | before)
-            heading = escape(title(dataset))
+            cells = {m: "not&nbsp;run" if (dataset, m) in results.by_cell else "–" for m in methods}
+            own = {m: rows[dataset, m, metric] for m in methods if (dataset, m, metric) in rows}
+            best = max((row["mean"] for row in own.values() if row["n"]), default=None)
+            for method, row in own.items():
+                before = published.get((dataset, method, metric), {})
+                cells[method] = _beside(row, before, row["mean"] == best and len(methods) > 1)
+                numbers.append(row | {_BEFORE[k]: before.get(k) for k in _BEFORE if published})
+            heading = escape(theme.title(dataset))
             if len(table.metrics) > 1:
-                heading += f"<br><small>{escape(title(metric))}</small>"
-            columns[heading] = cells
+                heading += f"<br><small>{escape(theme.title(metric))}</small>"
+            columns[heading] = list(cells.values())
     caption += (
         f" Upright: {'this run' if published else 'ours'}, in percent, with the standard deviation"
         " and, as a subscript, the number of runs. Italics beneath: the paper's."
@@ -162,6 +140,5 @@ def beside_paper(
     if not all(results.by_cell.values()):
         caption += " Cells marked “not run” lie outside this profile"
         caption += f"; to fill them, run: {fill_with}" if fill_with else "."
-    frame = pd.DataFrame(columns, index=[escape(title(method)) for method in methods])
-    fields = [*_NUMBERS, *_BEFORE.values()] if published else _NUMBERS
-    return marked_up(frame, caption, pd.DataFrame(numbers, columns=fields), name=table.name)
+    frame = pd.DataFrame(columns, index=[escape(theme.title(method)) for method in methods])
+    return marked_up(frame, caption, pd.DataFrame(numbers), name=table.name)

@@ -1,5 +1,6 @@
 """One look for every figure: one colour and one name a method."""
 
+import io
 from collections import ChainMap
 from collections.abc import Iterable
 from typing import Any
@@ -85,6 +86,12 @@ def legend(figure: Figure, source: Axes, columns: int = 5) -> None:
         if own := ax.get_legend():
             own.remove()
     figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns)
+
+
+def png(figure: Figure, dpi: int | None = None) -> bytes:
+    """At the theme's resolution, unless told."""
+    figure.savefig(image := io.BytesIO(), format="png", dpi=dpi)
+    return image.getvalue()
 
 
 def apply() -> None:

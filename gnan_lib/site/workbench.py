@@ -1,6 +1,5 @@
 """Train in Jupyter, watch, stop and compare. Anywhere else, the last picture shows."""
 
-import base64
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -18,7 +17,9 @@ from gnan_lib.datasets.screening import screened
 from gnan_lib.datasets.table import NODE_SETS
 from gnan_lib.methods import NODE_METHODS
 from gnan_lib.site import tables
-from gnan_lib.site.workbench_picture import picture, png
+from gnan_lib.site.markup import image_figure
+from gnan_lib.site.theme import png
+from gnan_lib.site.workbench_picture import picture
 from gnan_lib.site.workbench_training import GENERATED, OF_THE_GRAPH, OWN, Run, defaults
 from gnan_lib.training.runtime import resolve_device
 
@@ -187,19 +188,15 @@ class Workbench:
         caption = "Workbench runs, each named by the settings that differ from the defaults."
         self.table.value = tables.plain(shown, caption, self.frame(), cards=True).data
         figure, words = picture(self.runs, self.runs[self.shown.value - 1], self.node.value.strip())
-        self.picture.value, self.words.value = png(figure), f"<p>{escape(words)}</p>"
+        self.picture.value, self.words.value = png(figure, 130), f"<p>{escape(words)}</p>"
         self.picture.layout.display = None
         if latest.state != "training" and get_ipython():
             self._still.update(self._as_html())
 
     def _as_html(self) -> HTML:
-        source = base64.b64encode(self.picture.value).decode()
-        figure = (
-            f'<figure class="study-figure"><img src="data:image/png;base64,{source}" alt="{_ALT}" '
-            'style="width:100%;max-width:46rem"><figcaption>The workbench\'s last picture. For '
-            "the controls, run this notebook in Jupyter.</figcaption></figure>"
-        )
-        content = figure + self.words.value + self.table.value if source else ""
+        caption = "The workbench's last picture. For the controls, run this notebook in Jupyter."
+        figure = image_figure(self.picture.value, caption, _ALT, rem=46)
+        content = figure + self.words.value + self.table.value if self.picture.value else ""
         return HTML(f'<div class="still-{self._still.display_id}">{content}</div>')
 
     def _ipython_display_(self) -> None:

@@ -1,6 +1,5 @@
 """The workbench's picture. A colour is a method in every panel; heads are its shades."""
 
-import io
 from collections.abc import Sequence
 from textwrap import fill
 from typing import Any
@@ -142,9 +141,3 @@ def picture(runs: Sequence[Run], shown: Run, node: str) -> tuple[Figure, str]:
     for text in figure.findobj(Text):  # A $ in the reader's ids or classes is not mathematics.
         text.set_parse_math(False)
     return figure, words
-
-
-def png(figure: Figure) -> bytes:
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=130)
-    return image.getvalue()

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
 from threading import Event
@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.data import Data
 
 from gnan_lib.choices import check_choice
 from gnan_lib.datasets.generated import block_model
@@ -19,9 +18,9 @@ from gnan_lib.datasets.own import Graph
 from gnan_lib.datasets.table import NODE_SETS
 from gnan_lib.methods import NODE_METHODS
 from gnan_lib.study.experiments.node_settings import settings_for
+from gnan_lib.study.runners.node import own_problem
 from gnan_lib.training import node
 from gnan_lib.training.fit import is_unequal, settings_of
-from gnan_lib.training.inputs import Inputs
 from gnan_lib.training.problem import Problem, build_model
 from gnan_lib.training.runtime import repeatable
 
@@ -100,11 +99,8 @@ class Run:
 
     def _problem(self, device: torch.device) -> Problem:
         split, row_norm = self.shape["split"], self.settings.get("row_norm", 1)
-        if graph := self.source:
-            masks = graph.split(split)
-            bare = Data(torch.zeros(len(graph.ids), 1), graph.edge_index, y=graph.y, **masks)
-            x = Inputs.of(graph, masks["train_mask"])(graph, device, row_norm)
-            return replace(Problem.of(bare, 0, device), x=x)
+        if self.source:
+            return own_problem(self.source, split, device, row_norm)
         if self.graph == GENERATED:
             data = block_model(200, self.shape["homophily"], signal=self.shape["signal"], splits=10)
         else:

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 from gnan_lib import paths
 from gnan_lib.study import experiments as definitions
-from gnan_lib.study.results import Results
+from gnan_lib.study.results import Results, published
 from gnan_lib.study.spec import Experiment, Table
-from gnan_lib.study.store import Store
 
 
 class Reported(NamedTuple):
@@ -61,32 +60,39 @@ def _printed(table: str) -> dict[tuple[str, str, str], Reported]:
         }
 
 
-def summarise(table: Table, results: Results) -> list[dict[str, Any]]:
-    """One row a cell and metric, in percent, with the sample deviation (None for one run)."""
-    rows, theirs = [], {} if table.ours else reported(table.name)
+def side_by_side(table: Table, results: Results) -> dict[tuple[str, str, str], dict[str, Any]]:
+    """By (data set, method, metric), a row for each number that we or the paper have.
+
+    Scores are in percent, and ``std`` is the sample deviation. What there is not, is None.
+    """
+    rows, theirs = {}, {} if table.ours else reported(table.name)
     for (dataset, method), records in results.by_cell.items():
         for metric, field in table.metrics.items():
             scores = [100 * record.metrics[field] for record in records if field in record.metrics]
-            if scores:
-                paper = theirs.get((dataset, method, metric))
-                rows.append(
-                    {
-                        "table": table.name,
-                        "dataset": dataset,
-                        "method": method,
-                        "metric": metric,
-                        "mean": round(statistics.fmean(scores), 4),
-                        "std": round(statistics.stdev(scores), 4) if len(scores) > 1 else None,
-                        "n": len(scores),
-                        "paper": paper.mean if paper else None,
-                    }
-                )
+            paper = theirs.get((dataset, method, metric))
+            if scores or paper:
+                rows[dataset, method, metric] = {
+                    "table": table.name,
+                    "dataset": dataset,
+                    "method": method,
+                    "metric": metric,
+                    "mean": round(statistics.fmean(scores), 4) if scores else None,
+                    "std": round(statistics.stdev(scores), 4) if len(scores) > 1 else None,
+                    "n": len(scores) or None,
+                    "paper": paper and paper.mean,
+                    "paper_std": paper and paper.std,
+                }
     return rows
+
+
+def summarise(table: Table, results: Results) -> list[dict[str, Any]]:
+    """The rows of :func:`side_by_side` that have runs, as ``gnan results`` prints them."""
+    rows = (row for row in side_by_side(table, results).values() if row["n"])
+    return [{name: row[name] for name in row if name != "paper_std"} for row in rows]
 
 
 def published_cells(only: str | None = None) -> list[dict[str, Any]]:
     """The rows of :func:`summarise` for one table or all, from the published records alone."""
-    store = Store(paths.PUBLISHED)
-    read = cache(lambda experiment: Results.read(experiment("published"), store))
+    read = cache(lambda experiment: published(experiment("published")))
     wanted = [table for table in tables().values() if only in (None, table.name)]
     return [row for table in wanted for row in summarise(table, read(table.experiment))]

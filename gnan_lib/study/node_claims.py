@@ -22,17 +22,8 @@ from gnan_lib.study.experiments.node_settings import (
 )
 from gnan_lib.study.experiments.repeats import DENSE, SPARSE, sparse_and_dense
 from gnan_lib.study.gnan_frames import reported_head_changes
-from gnan_lib.study.node_evidence import (
-    CORRECTED,
-    complete,
-    lead,
-    level,
-    marks,
-    published,
-    scores,
-    tuned,
-)
-from gnan_lib.study.results import Results
+from gnan_lib.study.node_evidence import CORRECTED, complete, lead, level, marks, scores, tuned
+from gnan_lib.study.results import Results, published
 from gnan_lib.study.standings import OURS
 from gnan_lib.study.statistics import Measured
 from gnan_lib.study.store import Record

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from gnan_lib import paths
 from gnan_lib.study.experiments.fair_fight import GRAPHS, fair_fight
 from gnan_lib.study.experiments.node_settings import overlap
-from gnan_lib.study.results import Results
-from gnan_lib.study.spec import Cell, NeedsRuns
+from gnan_lib.study.results import Results, published
+from gnan_lib.study.spec import NeedsRuns
 from gnan_lib.study.statistics import Measured, over_seeds, over_splits, sampling_variance
 from gnan_lib.study.store import Record, Store
 
@@ -20,11 +20,6 @@ CITATION_TEST_NODES = 1000
 
 Scores = dict[tuple[int, int], np.ndarray]
 """By split and seed, in percent: a score for each test node, or else one for them all."""
-
-
-def published(cells: Sequence[Cell]) -> Results:
-    """Whatever is published of these cells."""
-    return Results.read(cells, Store(paths.PUBLISHED))
 
 
 def tuned(graph: str) -> Results:

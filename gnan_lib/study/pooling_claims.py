@@ -8,9 +8,8 @@ import numpy as np
 from gnan_lib.datasets.table import GRAPH_SETS
 from gnan_lib.study.catalog import reported
 from gnan_lib.study.experiments import graph, text
-from gnan_lib.study.node_evidence import published
 from gnan_lib.study.pooling_gains import TextScores, split_gains
-from gnan_lib.study.results import Results
+from gnan_lib.study.results import Results, published
 from gnan_lib.study.spec import Table
 from gnan_lib.study.statistics import average, measure, sampling_variance
 from gnan_lib.study.store import Record

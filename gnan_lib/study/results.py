@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
+from gnan_lib import paths
 from gnan_lib.study.spec import Cell, RunSpec
 from gnan_lib.study.store import Record, Store
 
@@ -60,16 +61,14 @@ class Results:
         )
 
 
-def collect(
-    cells: Sequence[Cell],
-    *,
-    device: str = "auto",
-    workers: int | None = None,
-    store: Store | None = None,
-) -> Results:
+def published(cells: Sequence[Cell]) -> Results:
+    """Whatever is published of these cells."""
+    return Results.read(cells, Store(paths.PUBLISHED))
+
+
+def collect(cells: Sequence[Cell], *, device: str = "auto", workers: int | None = None) -> Results:
     """The records of ``cells``; those that are neither published nor yours are trained first."""
-    store = store or Store()
-    runs = runs_of(cells)
+    store, runs = Store(), runs_of(cells)
     if not all(map(store.find, runs)):
         from gnan_lib.study.sweep import sweep
 

@@ -16,7 +16,8 @@ from gnan_lib.datasets.generated import block_model
 from gnan_lib.datasets.sheets import read_graph
 from gnan_lib.own.comparison import compare
 from gnan_lib.own.output import save
-from gnan_lib.own.tables import as_latex, as_text
+from gnan_lib.own.tables import as_latex
+from gnan_lib.site.markup import as_text
 from gnan_lib.training.fit import load
 
 IDS = ["007", "NA", "=1+1", "<img src=x>", *(f"n{number}" for number in range(4, 40))]

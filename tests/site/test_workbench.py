@@ -33,7 +33,7 @@ def settle():
 @pytest.fixture
 def bench(monkeypatch):
     """Its picture is the title alone, which saves drawing."""
-    monkeypatch.setattr(workbench, "png", lambda figure: figure.get_suptitle().encode())
+    monkeypatch.setattr(workbench, "png", lambda figure, dpi: figure.get_suptitle().encode())
     return Workbench(device="cpu")
 
 
