@@ -7,7 +7,9 @@ import json
 import re
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -37,20 +39,21 @@ def listed_edges(graph: str) -> Tensor:
     return edge_index
 
 
-def homophily_series() -> tuple[list[str], list[list[float]]]:
-    """Figure 2's data for CiteSeer: its labels, and its series of accuracies by tenths of β_v.
+def plotted(graph: str) -> dict[str, Any]:
+    """The numbers behind the authors' figures for a graph.
 
-    The file has one label more than it has series.
+    Figure 2 has ``series`` of accuracies by tenths of β_v, and one of ``labels`` too many. The bars
+    of Figures 4 and 5 are by the number of layers: no band removed, then each of width 1, 0.5 and
+    0.25. Those stand in the authors' plotting script, which is read as text and never run.
     """
-    stored = torch.load(authors_file("citation/citeseer_beta_acc.pkl"), weights_only=True)
-    return stored["labels"], [series.tolist() for series in stored["accs"]]
-
-
-def band_series(graph: str, layers: int) -> list[float]:
-    """The bars of Figures 4 and 5: no band removed, then each of width 1, 0.5 and 0.25.
-
-    The numbers stand in the authors' plotting script, which is read as text and never run.
-    """
+    if (file := f"citation/{graph}_beta_acc.pkl") in pins("authors")["asgat"]["files"]:
+        stored = torch.load(authors_file(file), weights_only=True)
+        series = [each.tolist() for each in stored["accs"]]
+        return {"labels": stored["labels"], "series": np.round(series, 4).tolist()}
     script = authors_file("webkb/plot_freq_ablation.py").read_text(encoding="utf-8")
-    arrays = re.findall(rf"{graph.title()}_axis_values_by_\d+_{layers} = np.array\((.*)\)", script)
-    return [value for array in arrays for value in json.loads(array)]
+    bars = {}
+    for layers in "21":
+        pattern = rf"{graph.title()}_axis_values_by_\d+_{layers} = np.array\((.*)\)"
+        found = re.findall(pattern, script)
+        bars[layers] = np.concatenate([*map(json.loads, found)]).round(6).tolist()
+    return bars

@@ -29,15 +29,10 @@ class _Hopeless(Exception):
     """A failure that waiting will not mend. pooch tries again after any error of requests'."""
 
 
-def checksum(path: Path) -> str:
-    """The SHA-256 of a file, in hex."""
-    return str(pooch.file_hash(str(path)))
-
-
 def _is_plausible(file: Path, name: str, remote: Remote) -> bool:
     """Proxies and sign-in portals send their own pages with status 200."""
     if remote.sha256:
-        return checksum(file).startswith(remote.sha256)
+        return pooch.file_hash(file).startswith(remote.sha256)
     with file.open("rb") as content:
         start = content.read(256).lstrip()
     return start[:1] not in (b"", b"<") and start.startswith(
@@ -85,7 +80,7 @@ def fetch(folder: Path, files: Mapping[str, Remote]) -> None:
                 raise DataError(
                     f"Could not download {name} ({error}).\nPut these files in {folder}:\n{listing}"
                 ) from error
-        elif remote.sha256 and not checksum(path).startswith(remote.sha256):
+        elif remote.sha256 and not _is_plausible(path, name, remote):
             raise DataError(
                 f"{path} is truncated or altered. Delete it, and it will be downloaded again from "
                 f"{remote.url}"

@@ -16,6 +16,7 @@ from gnan_lib.datasets.fingerprint import check_fingerprint, fingerprint, pinned
 from gnan_lib.datasets.splits import stratified_masks
 from gnan_lib.datasets.table import NODE_SETS
 from gnan_lib.errors import DataError
+from gnan_lib.spectral.basis import widest_float
 from gnan_lib.spectral.laplacian import undirected
 
 HOST = "https://raw.githubusercontent.com"
@@ -105,5 +106,4 @@ def node_homophily(edge_index: Tensor, labels: Tensor) -> Tensor:
     """
     node, neighbour = edge_index
     alike = torch.bincount(node[labels[node] == labels[neighbour]], minlength=len(labels))
-    precision = torch.float32 if labels.is_mps else torch.float64
-    return alike.to(precision) / torch.bincount(node, minlength=len(labels))
+    return alike.to(widest_float(labels.device)) / torch.bincount(node, minlength=len(labels))

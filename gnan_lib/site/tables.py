@@ -100,9 +100,8 @@ def _beside(row: Mapping[str, Any], before: Mapping[str, Any], bold: bool) -> st
     """Our score, then any other that was published, and the paper's."""
     lines = [score(row["mean"], row["std"], row["n"], bold) if row["n"] else "not&nbsp;run"]
     if before.get("n") and before != row:
-        lines.append(
-            f'<small class="paper">published: {score(*(before[k] for k in _BEFORE))}</small>'
-        )
+        earlier = score(before["mean"], before["std"], before["n"])
+        lines.append(f'<small class="paper">published: {earlier}</small>')
     if row["paper"] is not None:
         lines.append(f'<small class="paper"><i>{score(row["paper"], row["paper_std"])}</i></small>')
     return "<br>".join(lines)

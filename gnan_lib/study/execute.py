@@ -13,7 +13,7 @@ from gnan_lib.training import progress
 RUNNERS = {
     "node": "node:run",
     "node-statistics": "probes:statistics",
-    "node-structure": "structure:run",
+    "node-structure": "probes:structure",
     "node-density": "probes:density",
     "node-bands": "probes:bands",
     "node-heads": "probes:heads",

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import psutil
 from filelock import FileLock
@@ -27,10 +27,7 @@ from gnan_lib.training import progress
 
 RUNS_PER_GPU = 4
 BYTES_PER_RUN = 4 * 10**9
-
-
-class Worker(Protocol):
-    def __call__(self, spec: RunSpec) -> Record: ...
+Worker = Callable[[RunSpec], Record]
 
 
 def _follow_parent(parent_id: int, note: Path) -> None:

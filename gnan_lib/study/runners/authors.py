@@ -10,17 +10,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import networkx as nx
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gnan_lib.datasets.authors import authors_file, band_series, homophily_series
+from gnan_lib.datasets.authors import authors_file, plotted
 from gnan_lib.nn.two_hop import TwoHopGNAN
-from gnan_lib.spectral.attention import Attention
 from gnan_lib.spectral.two_hop import Pairs, TwoHopAttention, directed_walk
 from gnan_lib.study.runners.node import predicted, problem_of
+from gnan_lib.study.runners.probes import check_node, head_scores, neighbourhood
 from gnan_lib.study.spec import Outcome, RunSpec
 from gnan_lib.training import node
 from gnan_lib.training.ablations import OnlyHeads
@@ -81,17 +80,8 @@ def heads(model: TwoHopGNAN, problem: Problem) -> Outcome:
     A removed head has ψ = 0, and so attends evenly; under ``silenced`` its weights are zero.
     """
     first, *later = model.attend(problem.listed_edges, problem.nodes)
-    each = torch.eye(model.first.heads, dtype=torch.bool, device=first.mix.device)
-
-    def table(ablated: Callable[[Tensor], Attention]) -> dict[str, Any]:
-        def score(kept: Tensor) -> float:
-            logits = model.propagate(problem.x, [ablated(kept), *later])
-            return round(node.accuracy(logits, problem), 6)
-
-        return {"keep_one": list(map(score, each)), "drop_one": list(map(score, ~each))}
-
-    details = table(lambda kept: replace(first, mix=first.mix * kept))
-    details["silenced"] = table(partial(OnlyHeads, first))
+    details = head_scores(model, problem, later, lambda kept: replace(first, mix=first.mix * kept))
+    details["silenced"] = head_scores(model, problem, later, partial(OnlyHeads, first))
     intact = node.accuracy(model(problem.x, problem.listed_edges), problem)
     return Outcome({"test_accuracy": intact}, details)
 
@@ -130,36 +120,11 @@ def bands(model: TwoHopGNAN, problem: Problem, bands: list[list[float]]) -> Outc
 
 
 def ego(model: TwoHopGNAN, problem: Problem, centre: int, radius: int) -> Outcome:
-    """Figure 1: a node's neighbourhood and its attention, a row a head, layer after layer."""
-    if not 0 <= centre < problem.nodes:
-        raise ValueError(f"{problem.name} has nodes 0 to {problem.nodes - 1}, not {centre}.")
-    graph = nx.Graph(problem.edge_index.T.tolist())
-    graph.add_node(centre)
-    distance = nx.single_source_shortest_path_length(graph, centre, radius)
-    members, hops = list(distance), list(distance.values())
-    attentions = model.attend(problem.listed_edges, problem.nodes)
-    rows = torch.cat([each.matrix().cpu().select(1, centre).to_dense() for each in attentions])
-    weights = rows[:, members]
-    by_hop = torch.zeros(len(rows), radius + 2).index_add(1, torch.tensor(hops), weights)
-    details = {
-        "nodes": members,
-        "hops": hops,
-        "labels": problem.labels[members].tolist(),
-        "edges": sorted(graph.subgraph(members).edges),
-        "attention": node.rounded(weights, 3),
-        "by_hop": node.rounded(by_hop, 3),
-        "layers": _layers(model, problem),
-    }
-    return Outcome({}, details)
-
-
-def plotted(graph: str) -> Outcome:
-    """The authors' own numbers: Figure 2's on CiteSeer, or those of Figures 4 and 5 on WebKB."""
-    if graph == "citeseer":
-        labels, series = homophily_series()
-        return Outcome({}, {"labels": labels, "series": np.round(series, 4).tolist()})
-    by_layers = {str(layers): band_series(graph, layers) for layers in (2, 1)}
-    return Outcome({}, {name: np.round(each, 6).tolist() for name, each in by_layers.items()})
+    """Figure 1, and every head."""
+    check_node(problem, centre)
+    matrices = (each.matrix() for each in model.attend(problem.listed_edges, problem.nodes))
+    details = neighbourhood(problem, centre, radius, matrices)
+    return Outcome({}, {**details, "layers": _layers(model, problem)})
 
 
 _PROBES: dict[str, Callable[..., Outcome]] = {
@@ -172,6 +137,6 @@ def run(spec: RunSpec, device: torch.device) -> Outcome:
     """The probe that ``spec`` names, which takes its remaining settings."""
     options = dict(spec.settings)
     if (probe := options.pop("probe")) == "plotted":
-        return plotted(spec.dataset)
+        return Outcome({}, plotted(spec.dataset))
     model = TwoHopGNAN.from_checkpoint(authors_file(options.pop("weights")), options.pop("order"))
     return _PROBES[probe](model.to(device), problem_of(spec, device), **options)

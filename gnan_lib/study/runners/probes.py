@@ -5,15 +5,21 @@ band, head or node does not retrain.
 """
 
 import time
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import networkx as nx
 import torch
+from torch import Tensor
 
+from gnan_lib.datasets.authors import listed_edges
 from gnan_lib.datasets.node import MASKS, load_graph, node_homophily
 from gnan_lib.nn.gnan import GNAN, attend
+from gnan_lib.nn.two_hop import TwoHopGNAN
+from gnan_lib.spectral.attention import Attention
 from gnan_lib.study.model_cache import load_or_train
 from gnan_lib.study.runners.node import problem_of
 from gnan_lib.study.spec import Outcome, RunSpec
@@ -42,6 +48,18 @@ def statistics(spec: RunSpec, device: torch.device) -> Outcome:
     return Outcome({"homophily": float(homophily.nan_to_num().mean())}, details)
 
 
+def structure(spec: RunSpec, device: torch.device) -> Outcome:
+    """Labels, and each node's targets as the files list them, for a page to work out attention.
+
+    The graph is whole: ψ depends on every degree within ``order`` hops, and that is most of it.
+    """
+    labels = problem_of(spec, device).labels.tolist()
+    links: list[list[int]] = [[] for _ in labels]
+    for source, target in listed_edges(spec.dataset).unique(dim=1).T.tolist():
+        links[source].append(target)
+    return Outcome({}, {"labels": labels, "links": links})
+
+
 def trained_model(spec: RunSpec, problem: Problem) -> GNAN:
     """The probe's model, in evaluation mode: from the local cache, or trained and cached now."""
     training = replace(spec, task="node", settings=spec.settings["model"])
@@ -49,6 +67,10 @@ def trained_model(spec: RunSpec, problem: Problem) -> GNAN:
     assert isinstance(model, GNAN)
     load_or_train(model, training.key, lambda: node.train(model, problem, training.settings))
     return model.eval().requires_grad_(False)
+
+
+def _intact(model: GNAN, problem: Problem) -> dict[str, float]:
+    return {"test_accuracy": node.accuracy(model(problem.x, problem.edge_index), problem)}
 
 
 def bands(spec: RunSpec, device: torch.device) -> Outcome:
@@ -59,71 +81,92 @@ def bands(spec: RunSpec, device: torch.device) -> Outcome:
     _, *later = attend(model.layers, problem.edge_index, problem.nodes)
     frequencies = ablation.spectrum.frequencies
 
-    def without(removed: torch.Tensor) -> dict[str, float]:
+    def without(removed: Tensor) -> dict[str, float]:
         attention = ablation.attention(removed)
         logits = model.propagate(problem.x, [attention, *later])
         own = attention.matrix().to_dense().diagonal(dim1=1, dim2=2).mean()
-        shares = node.accuracy(logits, problem), float(own), float(removed.double().mean())
-        return dict(
-            zip(("accuracy", "self", "spectrum"), (round(s, 4) for s in shares), strict=True)
-        )
+        shares = {
+            "accuracy": node.accuracy(logits, problem),
+            "self": float(own),
+            "spectrum": float(removed.double().mean()),
+        }
+        return {name: round(share, 4) for name, share in shares.items()}
 
     details: dict[str, Any] = {"none": without(torch.zeros_like(frequencies, dtype=torch.bool))}
     for closed in ("left", "right"):
         masks = [in_band(frequencies, low, high, closed) for low, high in spec.settings["bands"]]
         results = [without(mask) for mask in masks]
         details[closed] = {name: [result[name] for result in results] for name in details["none"]}
-    intact = node.accuracy(model(problem.x, problem.edge_index), problem)
-    return Outcome({"test_accuracy": intact}, details)
+    return Outcome(_intact(model, problem), details)
+
+
+def head_scores(
+    model: GNAN | TwoHopGNAN,
+    problem: Problem,
+    later: Sequence[Attention],
+    only: Callable[[Tensor], Attention],
+) -> dict[str, Any]:
+    """Test accuracy with only each head of the first layer, and with all but each.
+
+    Args:
+        later: The other layers' attention.
+        only: Gives the first layer's, from a mask of the heads to keep.
+    """
+
+    def score(kept: Tensor) -> float:
+        return round(node.accuracy(model.propagate(problem.x, [only(kept), *later]), problem), 6)
+
+    each = torch.eye(model.layers[0].heads, dtype=torch.bool, device=problem.labels.device)
+    return {"keep_one": list(map(score, each)), "drop_one": list(map(score, ~each))}
 
 
 def heads(spec: RunSpec, device: torch.device) -> Outcome:
-    """Test accuracy with only each head of the first layer, and with all but each."""
+    """Table 4, and the filters behind it."""
     problem = problem_of(spec, device)
     model = trained_model(spec, problem)
     first, *later = attend(model.layers, problem.edge_index, problem.nodes)
-
-    def with_only(kept: torch.Tensor) -> float:
-        logits = model.propagate(problem.x, [OnlyHeads(first, kept), *later])
-        return round(node.accuracy(logits, problem), 6)
-
-    each = torch.eye(model.layers[0].heads, dtype=torch.bool, device=device)
-    details = {
-        "keep_one": [with_only(head) for head in each],
-        "drop_one": [with_only(~head) for head in each],
-        "layers": node.describe_layers(model, problem),
-    }
-    return Outcome({"test_accuracy": with_only(each.any(0))}, details)
+    details = head_scores(model, problem, later, partial(OnlyHeads, first))
+    details["layers"] = node.describe_layers(model, problem)
+    return Outcome(_intact(model, problem), details)
 
 
-def ego(spec: RunSpec, device: torch.device) -> Outcome:
-    """One node's neighbourhood, and that node's attention: a row a head, layer after layer."""
-    problem = problem_of(spec, device)
-    centre, radius = spec.settings["node"], spec.settings["radius"]
+def check_node(problem: Problem, centre: int) -> None:
+    """Refuse a node that the graph lacks, before any training."""
     if not 0 <= centre < problem.nodes:
-        raise ValueError(f"{spec.dataset} has nodes 0 to {problem.nodes - 1}, not {centre}.")
-    model = trained_model(spec, problem)
+        raise ValueError(f"{problem.name} has nodes 0 to {problem.nodes - 1}, not {centre}.")
+
+
+def neighbourhood(
+    problem: Problem, centre: int, radius: int, matrices: Iterable[Tensor]
+) -> dict[str, Any]:
+    """The nodes near ``centre``, and its row of each layer's attention matrix: a row a head."""
     graph = nx.empty_graph(problem.nodes)
     graph.add_edges_from(problem.edge_index.T.tolist())
-    distance = nx.single_source_shortest_path_length(graph, centre)
-    members = [member for member, hops in distance.items() if hops <= radius]
-    matrices = (layer.attention(problem.edge_index, problem.nodes) for layer in model.layers)
-    row = torch.tensor([centre], device=device)
-    weights = torch.cat([matrix.index_select(1, row).to_dense()[:, 0].cpu() for matrix in matrices])
+    distance = nx.single_source_shortest_path_length(graph, centre, radius)
+    members, row = list(distance), problem.labels.new_tensor([centre])
+    weights = torch.cat([each.index_select(1, row).to_dense()[:, 0].cpu() for each in matrices])
     # The last bin is everything beyond the radius, other components included.
-    bins = torch.tensor([min(distance.get(other, radius + 1), radius + 1) for other in graph])
+    bins = torch.tensor([distance.get(other, radius + 1) for other in graph])
     by_hop = torch.zeros(len(weights), radius + 2).index_add(1, bins, weights)
-    details = {
+    return {
         "nodes": members,
-        "hops": [distance[member] for member in members],
+        "hops": list(distance.values()),
         "labels": problem.labels[members].tolist(),
         "edges": sorted(graph.subgraph(members).edges),
         "attention": node.rounded(weights[:, members], 3),
         "by_hop": node.rounded(by_hop, 3),
-        "layers": node.describe_layers(model, problem),
     }
-    intact = node.accuracy(model(problem.x, problem.edge_index), problem)
-    return Outcome({"test_accuracy": intact}, details)
+
+
+def ego(spec: RunSpec, device: torch.device) -> Outcome:
+    """Figure 1, and the filters behind it."""
+    problem = problem_of(spec, device)
+    check_node(problem, centre := spec.settings["node"])
+    model = trained_model(spec, problem)
+    matrices = (layer.attention(problem.edge_index, problem.nodes) for layer in model.layers)
+    details = neighbourhood(problem, centre, spec.settings["radius"], matrices)
+    details["layers"] = node.describe_layers(model, problem)
+    return Outcome(_intact(model, problem), details)
 
 
 def candidates(spec: RunSpec, device: torch.device) -> Outcome:
@@ -136,12 +179,11 @@ def candidates(spec: RunSpec, device: torch.device) -> Outcome:
     generator = torch.Generator().manual_seed(spec.seed)
     rows = torch.randperm(problem.nodes, generator=generator)[:SAMPLED_ROWS].to(device)
 
-    def sampled() -> list[torch.Tensor]:
+    def sampled() -> list[Tensor]:
         attentions = attend(model.layers, problem.edge_index, problem.nodes)
         return [attention.matrix().index_select(1, rows).coalesce() for attention in attentions]
 
-    metrics = {"test_accuracy": node.accuracy(model(problem.x, problem.edge_index), problem)}
-    approximate = sampled()
+    metrics, approximate = _intact(model, problem), sampled()
     for layer in model.layers:
         layer.candidates = None
     distances = [
