@@ -105,10 +105,10 @@ for method, ego in egos.items():
 # %% [markdown]
 # ## What differs, and why
 #
-# The paper does not say which node or model it drew. The default here is CiteSeer's first node whose
-# neighbourhood is small enough to read and holds three classes. The models have the settings of
-# [Table 4](gnan_heads), whose many heads give different filters the best chance to appear; that page
-# draws all of them.
+# This is the method as printed; [What the authors ran](gnan_authors) draws the paper's own node from
+# their weights. The default here is CiteSeer's first node whose neighbourhood is small enough to read and
+# holds three classes. The models have the settings of [Table 4](gnan_heads), whose many heads give
+# different filters the best chance to appear; that page draws all of them.
 #
 # ## Rerun it
 #

@@ -175,7 +175,7 @@ show(
 )
 
 # %% [markdown]
-# [Appendix A](gnan_chebyshev) measures this error on real graphs.
+# [Appendix A](gnan_chebyshev) measures this error for learned filters too.
 #
 # ## Each node keeps k others
 #

@@ -110,7 +110,7 @@ tuned_on = {*PAPER_GRAPHS, *fair_fight.GRAPHS}
 tuned = {cell.method for cell in fair_fight.searches()} | {"gnan-2hop", "chebyshev", "appnp"}
 plan = {
     "Graph pooling: four methods on four sets, 20 splits × 3": progress(
-        pooled, graph.DATASETS[:4], graph.METHODS, 60
+        pooled, graph.PUBLISHED_SPLITS, graph.METHODS, 60
     ),
     "Its four controls on two sets, 20 splits": progress(
         pooled, graph.CONTROLLED, graph.CONTROLS, 20

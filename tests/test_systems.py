@@ -53,3 +53,20 @@ def test_the_benchmarks_import_without_unixs_resource_module(monkeypatch):
 
     monkeypatch.setitem(sys.modules, "resource", None)
     assert "measure" in runpy.run_path(scale.__file__)
+
+
+WITHOUT_EXTRAS = """
+import sys
+from typer.testing import CliRunner
+from gnan_lib.cli import app
+sys.modules.update(dict.fromkeys(["pandas", "jupytext", "distributed"]))
+for words in ("claims", "book", "run speed", "notebooks", "sweep text --afresh --scheduler none"):
+    result = CliRunner().invoke(app, words.split())
+    print(result.exit_code, result.stderr.split()[-2])
+"""
+
+
+def test_a_command_names_the_extra_that_it_lacks(tmp_path):
+    env = {**os.environ, "GNAN_DATA": str(tmp_path)}
+    said = subprocess.check_output([sys.executable, "-c", WITHOUT_EXTRAS], env=env, text=True)
+    assert said.splitlines() == ["1 book"] * 4 + ["1 cluster"]

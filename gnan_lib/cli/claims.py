@@ -14,12 +14,12 @@ app = typer.Typer()
 @app.command()
 def claims(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
     """Print each claim of the two papers, whether it reproduces, and whether it is robust."""
-    from gnan_lib.study.claims import as_row
-    from gnan_lib.study.claims import claims as judge
-    from gnan_lib.study.superseded import CHANGE
-    from gnan_lib.study.verdicts import WORDS
-
     with plain_errors():
+        from gnan_lib.study.claims import as_row
+        from gnan_lib.study.claims import claims as judge
+        from gnan_lib.study.superseded import CHANGE
+        from gnan_lib.study.verdicts import WORDS
+
         found = judge()
     if as_json:
         typer.echo(json.dumps([as_row(claim) for claim in found], indent=1))

@@ -66,10 +66,8 @@ def compare(
                 "Give either --graphs, or your own graph as --edges, --nodes and --label. "
                 "--trust and -p are for your own graph."
             )
-        try:
-            from gnan_lib.own.contest import compare as enter
-        except ModuleNotFoundError as error:
-            raise ValueError(f"{error}. Install gnan-lib with its book extra.") from None
+        from gnan_lib.own.contest import compare as enter
+
         contest = enter(
             model,
             _read(edges, nodes, label, reading) if edges and nodes and label else graphs,

@@ -33,9 +33,9 @@ def book(
 
     -p NAME VALUE goes to every chapter that has such a parameter, and -p CHAPTER.NAME VALUE to one.
     """
-    from gnan_lib.site.book import build
-
     with plain_errors():
+        from gnan_lib.site.book import build
+
         typed = typed_parameters(context.args)
         _check_store(store, changed=bool(typed) or profile != "published")
         front = build(out, profile, device, typed, store)
@@ -50,9 +50,9 @@ def run(
     store: Store = None,
 ) -> None:
     """Execute one notebook. Override its parameters with -p NAME VALUE."""
-    from gnan_lib.site import notebooks
-
     with plain_errors():
+        from gnan_lib.site import notebooks
+
         source = notebooks.locate(notebook)
         output = out or Path("_build", "runs", f"{source.stem}.ipynb")
         typed = typed_parameters(context.args)
@@ -64,7 +64,8 @@ def run(
 @app.command(name="notebooks")
 def write_notebooks() -> None:
     """Write each chapter as notebooks/NAME.ipynb, for Jupyter or plain papermill."""
-    from gnan_lib.site import notebooks
+    with plain_errors():
+        from gnan_lib.site import notebooks
 
     for source in notebooks.chapters().values():
         target = source.with_suffix(".ipynb")

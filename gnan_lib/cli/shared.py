@@ -24,6 +24,10 @@ def plain_errors(
     except (StudyError, ValueError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(1) from None
+    except ModuleNotFoundError as error:
+        extra = "cluster" if error.name == "distributed" else "book"
+        typer.echo(f"Error: {error}. Install gnan-lib with its {extra} extra.", err=True)
+        raise typer.Exit(1) from None
     except KeyboardInterrupt:
         typer.echo(stopped, err=True)
         raise typer.Exit(130) from None

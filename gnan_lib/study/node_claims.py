@@ -151,7 +151,7 @@ def accuracy_claims() -> Iterator[Claim]:
         quote = "performs comparably with the state-of-the-art methods"
         text = "GNAN is comparable to the best baseline"
         yield claim(graph, "comparable", text, quote, bool, floor=-COMPARABLE)
-    for graph, place in zip(CITATION, (2, 2, 1), strict=True):
+    for graph, place in {"cora": 2, "citeseer": 2, "pubmed": 1}.items():
         quote = "ranking first on PUBMED and second on CORA and CITESEER"
         text = f"GNAN ranks {('first', 'second or better')[place - 1]}"
         yield claim(graph, "rank", text, quote, bool, place)
@@ -295,7 +295,7 @@ def sparsity_claims() -> Iterator[Claim]:
 
 def homophily_claims() -> Iterator[Claim]:
     """Figure 2, with its bins pooled."""
-    for graph in CITATION[1:]:
+    for graph in ("citeseer", "pubmed"):
         facts = published(gnan.graph_statistics(graphs=graph)).records()
         low = np.array([r.details["test_homophily"] for r in facts], dtype=float).ravel() <= 0.5
         contest = _Contest(graph)

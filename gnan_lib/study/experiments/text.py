@@ -24,7 +24,8 @@ CENTRALITY_REVISION = 1
 BERT, TINY_BERT = "google-bert/bert-base-cased", "google/bert_uncased_L-2_H-128_A-2"
 MAIN_TASKS = ("cola", "rte", "mrpc")
 GLUE_TASKS = (*MAIN_TASKS, "qnli", "sst2", "stsb", "qqp", "mnli")
-POOLINGS = ("cls", "mean", "max", "self-attention", "self-attention-sum")
+_PAPER_POOLINGS = ("cls", "mean", "max", "self-attention")
+POOLINGS = (*_PAPER_POOLINGS, "self-attention-sum")
 
 # What is published. The paper's claim gets several seeds; every other cell has the paper's one.
 _PUBLISHED_TASKS = (*MAIN_TASKS, "stsb")
@@ -129,7 +130,7 @@ class _Experiment:
 
 poolings = _Experiment(MAIN_TASKS, POOLINGS)
 layer_choice = _Experiment(MAIN_TASKS, ("cls",), layer_counts=(1, 3, 4, 0))
-glue = _Experiment(GLUE_TASKS, POOLINGS[:4])
+glue = _Experiment(GLUE_TASKS, _PAPER_POOLINGS)
 
 
 def all_tables(
