@@ -51,5 +51,6 @@ parts:
       - file: book/manual/compare
       - file: book/manual/data
       - file: book/manual/verify
+      - file: book/manual/code
       - file: book/manual/api
       - file: book/references
