@@ -27,7 +27,8 @@ class Method:
         given: What a node classifier's constructor takes before its settings: the numbers of
             features and classes, the features, edges and number of classes, or the ``Problem``.
         defaults: Its settings, unless an experiment or a caller changes them.
-        optional: Settings that it takes without needing them, each with a typical value.
+        optional: Settings that it takes without needing them, each with a typical value. With
+            ``directed`` or ``weighted`` among them, it can read that much more of an edge.
         space: What a search chooses from: a list of options, or a function of the range that
             all methods share for that setting.
         held: What a search leaves alone.
@@ -64,12 +65,25 @@ _GNAN = {**_BASE, "heads": 4, "hidden": 32, "order": 16, "dropout": 0.2}
 _BASIC = _shared("lr", "weight_decay", "dropout", "hidden")
 _DEEP = _BASIC | _shared("input_dropout", "layers", "norm")
 _STACK = _DEEP | _shared("residual")
+_WEIGHTS = {"weighted": True}
+_EDGES = {"directed": True, **_WEIGHTS}
+_WAVELETS = {
+    **_BASIC,
+    "hidden": lambda widths: [width // 2 for width in widths],  # The width is a head's.
+    "heads": [1, 2, 4, 8],
+    "order": [2, 4, 8, 16],
+}
+_TELEPORT = {"teleport": [0.1, 0.2, 0.5, 0.9]}
 THRESHOLD = 1e-6
 
 NODE_METHODS = _by_name(
     Method("gcn", "GCN", "gnan_lib.nn.baselines:gcn", ORANGE, defaults=_BASE),
     Method(
-        "chebyshev", "Chebyshev", "gnan_lib.nn.baselines:chebyshev", defaults=_BASE | {"terms": 3}
+        "chebyshev",
+        "Chebyshev",
+        "gnan_lib.nn.baselines:chebyshev",
+        defaults=_BASE | {"terms": 3},
+        space=_BASIC | {"terms": [1, 2, 3, 4]},
     ),
     Method(
         "arma",
@@ -91,6 +105,7 @@ NODE_METHODS = _by_name(
         "APPNP",
         "gnan_lib.nn.baselines:appnp",
         defaults=_BASE | {"hidden": 64, "hops": 10, "teleport": 0.1},
+        space=_BASIC | _TELEPORT | {"hops": [2, 5, 10]},
     ),
     Method(
         "fastgcn",
@@ -123,7 +138,7 @@ NODE_METHODS = _by_name(
         VERMILION,
         given="problem",
         defaults=_GNAN | {"threshold": THRESHOLD},
-        optional={"layers": 2},
+        optional={"layers": 2, **_WEIGHTS},
         revision=2,
     ),
     Method(
@@ -133,14 +148,8 @@ NODE_METHODS = _by_name(
         BLUE,
         given="problem",
         defaults=_GNAN | {"k": 10},
-        optional={"layers": 2, "candidates": 64},
-        space={
-            **_BASIC,
-            "hidden": lambda widths: [width // 2 for width in widths],  # Its width is a head's.
-            "heads": [1, 2, 4, 8],
-            "order": [2, 4, 8, 16],
-            "k": [3, 6, 10, 15, 20],
-        },
+        optional={"layers": 2, "candidates": 64, **_WEIGHTS},
+        space=_WAVELETS | {"k": [3, 6, 10, 15, 20]},
         revision=2,
     ),
     Method(
@@ -151,6 +160,8 @@ NODE_METHODS = _by_name(
         given="problem",
         defaults=_GNAN | {"dropout": 0.3},
         optional={"scaled": True, "undirected": False, "threshold": 0.0, "attention_dropout": 0.3},
+        space=_WAVELETS,
+        held={"undirected": True},
         any_graph=False,
     ),
     Method(
@@ -162,30 +173,20 @@ NODE_METHODS = _by_name(
         defaults={
             "hidden": 64,
             "layers": 2,
-            "heads": 2,
             "order": 4,
-            "k": 16,
             "dropout": 0.5,
             "input_dropout": 0.5,
             "norm": "none",
-            "evenness": 0.0,
+            "evenness": 1.0,
             "structure": 1.0,
             "lr": 0.02,
             "weight_decay": 1e-3,
             "keep": "score",
             "row_norm": 2,
         },
-        optional={"candidates": 64},
-        # It always has residuals.
-        space={
-            **_DEEP,
-            "heads": [1, 2],
-            "k": [8, 16, 32],
-            "evenness": [0, 1],
-            "structure": [0.3, 1, 3],
-        },
-        held={"order": 4},
-        revision=2,
+        optional=_EDGES,
+        space=_DEEP | {"evenness": [0, 1], "structure": [1, 3]},  # It always has residuals.
+        revision=3,
     ),
     Method(
         "deep-gcn",
@@ -202,6 +203,7 @@ NODE_METHODS = _by_name(
             "keep": "score",
             "row_norm": 2,
         },
+        optional=_EDGES,
         space=_STACK,
     ),
     # These have no defaults: a search gives them their settings.
@@ -217,7 +219,7 @@ NODE_METHODS = _by_name(
         "gpr-gnn",
         "GPR-GNN",
         "gnan_lib.nn.deep:gpr_gnn",
-        space=_BASIC | {"teleport": [0.1, 0.2, 0.5, 0.9], "propagation_dropout": [0, 0.5, 0.7]},
+        space=_BASIC | _TELEPORT | {"propagation_dropout": [0, 0.5, 0.7]},
         held={"hops": 10},
         any_graph=False,
     ),

@@ -96,8 +96,8 @@ class GCNLayer(GlorotModule):
         self.weight = glorot(inputs, outputs)
         self.conv = fused(pyg.GCNConv(outputs, outputs, cached=True), projected=("lin",))
 
-    def forward(self, x: Features, edge_index: Tensor) -> Any:
-        return self.conv(x @ self.weight, edge_index)
+    def forward(self, x: Features, edge_index: Tensor, edge_weight: Tensor | None = None) -> Any:
+        return self.conv(x @ self.weight, edge_index, edge_weight)
 
 
 class GATLayer(GlorotModule):

@@ -11,9 +11,11 @@ from torch.nn import functional
 from torch_geometric import nn as pyg
 
 from gnan_lib.choices import check_choice
-from gnan_lib.nn.baselines import GCNLayer, LinearLayer, SAGELayer, fused, mlp
+from gnan_lib.nn.baselines import GCNLayer, GlorotModule, LinearLayer, SAGELayer, fused, glorot, mlp
+from gnan_lib.spectral.cache import GraphCache
 from gnan_lib.spectral.dropout import dropout as drop
 from gnan_lib.spectral.gather import Features, drop_features
+from gnan_lib.spectral.walks import Heads, adjacency
 
 NORMS: dict[str, Callable[[int], nn.Module]] = {
     "none": nn.Identity,
@@ -73,10 +75,12 @@ class Stack(nn.Module):
         self.classifier = LinearLayer(hidden, classes)
         self.dropout, self.input_dropout, self.residual = dropout, input_dropout, residual
 
-    def forward(self, x: Features, graph: Any) -> Any:
+    def forward(self, x: Features, graph: Any, edge_weight: Tensor | None = None) -> Any:
         x = drop_features(x, self.input_dropout * self.training)
+        # GCN's loops weigh 1, so the edges should on average, whatever their unit.
+        weights = [] if edge_weight is None else [(edge_weight / edge_weight.mean()).nan_to_num()]
         for depth, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=True)):
-            out = layer(for_products(x), graph)
+            out = layer(for_products(x), graph, *weights)
             out = norm(out + x if self.residual and depth else out)
             x = drop(out.relu_(), self.dropout * self.training)
         return self.classifier(x)
@@ -85,21 +89,51 @@ class Stack(nn.Module):
 deep_mlp, deep_graphsage = partial(Stack, LinearLayer), partial(Stack, SAGELayer)
 
 
-class _GCNWithSkip(nn.Module):
-    def __init__(self, inputs: int, outputs: int) -> None:
+class _DirectedGCN(GlorotModule):
+    """Dir-GNN's layer (Rossi et al., 2023): weights for a node's sources, and for its targets."""
+
+    copies = 2
+
+    def __init__(self, inputs: int, outputs: int, outgoing: float) -> None:
         super().__init__()
-        self.conv, self.skip = GCNLayer(inputs, outputs), LinearLayer(inputs, outputs)
+        self.weight, self.bias = glorot(inputs, outputs, 2), nn.Parameter(torch.zeros(1, outputs))
+        self.outgoing, self._cache = outgoing, GraphCache()
 
-    def forward(self, x: Features, edge_index: Tensor) -> Any:
-        return self.conv(x, edge_index) + x @ self.skip.weight
+    def forward(self, x: Features, edge_index: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+        sources, targets = (x @ self.weight).chunk(2, 1)
+        given = edge_index, len(sources), edge_weight
+        heads = self._cache.on(*given).shared(
+            (Heads, sources.dtype), lambda: Heads.of(adjacency(*given, True), True, sources)
+        )
+        return (heads.first @ sources).lerp(heads.second @ targets, self.outgoing) + self.bias
 
 
-def deep_gcn(inputs: int, classes: int, residual: bool, **settings: Any) -> nn.Module:
+class _WithSkip(nn.Module):
+    def __init__(self, layer: Callable[[int, int], nn.Module], inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.conv, self.skip = layer(inputs, outputs), LinearLayer(inputs, outputs)
+
+    def forward(self, x: Features, *graph: Tensor) -> Any:
+        return self.conv(x, *graph) + x @ self.skip.weight
+
+
+def deep_gcn(
+    inputs: int,
+    classes: int,
+    residual: bool,
+    directed: bool = False,
+    outgoing: float = 0.5,
+    **settings: Any,
+) -> nn.Module:
     """A GCN layer has no weights for the node alone, so its residual is a learned linear map.
 
     That is the form with which Luo et al. (2024) report their tuned GCN.
+
+    Args:
+        outgoing: If ``directed``, the share of a node's targets in a layer, against its sources.
     """
-    layer = _GCNWithSkip if residual else GCNLayer
+    layer: Any = partial(_DirectedGCN, outgoing=outgoing) if directed else GCNLayer
+    layer = partial(_WithSkip, layer) if residual else layer
     return Stack(layer, inputs, classes, residual=False, **settings)
 
 

@@ -3,7 +3,7 @@
 import copy
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -218,14 +218,6 @@ class GNANConv(nn.Module):
         """
         (attention,) = attend([self], edge_index, num_nodes, batch, edge_weight)
         return attention.matrix(rows).to(self.weight.dtype)
-
-    def derived(
-        self, name: str, compute: Callable[[Selector], Tensor], edge_index: Tensor, num_nodes: int
-    ) -> Tensor:
-        """``compute`` of this top-k layer's selector on a graph, remembered with the graph."""
-        graph = self._graph(graph_input(edge_index, num_nodes, None, None))
-        selector = self._selector(graph)
-        return graph.shared((name, selector), lambda: compute(selector))
 
     def _graph(self, given: GraphInput) -> KnownGraph:
         if given.edge_index.device != self.weight.device:

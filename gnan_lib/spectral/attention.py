@@ -103,11 +103,8 @@ class TopKAttention:
             weights = torch.cat([weights, each[group]])
         return _sparse(indices, weights, heads, nodes)
 
-    def _shares(self) -> Tensor:
-        return self.weights  # type: ignore[no-any-return]
-
     def summary(self) -> Summary:
-        shares = self._shares()
+        shares = self.weights
         nodes, heads, _ = shares.shape
         distance = hops(self.choice.terms, 3).transpose(0, 1)
         mass = [(shares * (distance == d)).sum((0, 2)) for d in range(self.choice.terms.size(3))]
@@ -117,31 +114,6 @@ class TopKAttention:
             pairs[shared[..., -1]] += self.choice.ties.sizes()
         density = pairs.sum(0) / nodes**2
         return Summary(torch.stack(mass, 1) / nodes, self.weights.new_zeros(heads), density)
-
-
-class WaveletAttention(TopKAttention):
-    """The chosen pairs, weighted by ψ itself: weights have signs, and rows do not sum to 1.
-
-    Args:
-        with_self: Whether a node that chose itself counts.
-        evenness: Each row is divided by its length to this power, from 0 to 1.
-    """
-
-    def __init__(
-        self, choice: Choice, coefficients: Tensor, with_self: bool, evenness: float
-    ) -> None:
-        self.choice, terms = choice, choice.terms
-        values = (terms.flatten(1, 2) @ coefficients[..., None]).view(terms.shape[:3])
-        if not with_self:
-            values = values * (1 - terms[..., 0])
-        if evenness:
-            values = values * (values.square().sum(-1, keepdim=True) + 1e-6) ** (-evenness / 2)
-        self.weights = values.transpose(0, 1)
-
-    def _shares(self) -> Tensor:
-        """The weights' sizes, scaled to a mean of 1 a node in each head."""
-        sizes: Tensor = self.weights.abs()
-        return sizes / sizes.sum(2, keepdim=True).mean(0).clamp(min=1e-30)
 
 
 class KeptWavelets:

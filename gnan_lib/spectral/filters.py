@@ -63,32 +63,6 @@ def walk_coefficients(order: int) -> Tensor:
     return rows
 
 
-class WalkFilter(nn.Module):
-    """Polynomials with learned coefficients. Head h starts at (1 − λ)^h, a walk of h steps.
-
-    What is learned is the departure from that start, so weight decay pulls back towards it.
-    """
-
-    start: Tensor
-
-    def __init__(self, heads: int, order: int) -> None:
-        super().__init__()
-        start = walk_coefficients(order)[1 + torch.arange(heads) % order]
-        self.register_buffer("start", start, persistent=False)
-        self.departure = nn.Parameter(0.02 * torch.randn_like(start))
-
-    def reset_parameters(self) -> None:
-        nn.init.normal_(self.departure, std=0.02)
-
-    def coefficients(self) -> Tensor:
-        """``[heads, order + 1]``, in float32 at least."""
-        precise = torch.promote_types(self.start.dtype, torch.float32)
-        return self.start.to(precise) + self.departure
-
-    def forward(self, frequencies: Tensor) -> Tensor:
-        return chebyshev_response(self.coefficients(), frequencies)
-
-
 @cache
 @torch.inference_mode(False)
 def _quadrature(order: int, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, Tensor]:

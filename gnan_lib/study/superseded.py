@@ -16,7 +16,7 @@ WAITING = {
     *("cornell", "cornell-2022", "texas", "wisconsin"),
 }
 CHANGE = "when ties went to the lower node number"
-_REVISED = {"gnan-k", "gnan-t", "gnan-plus"}
+_REVISED = {"gnan-k", "gnan-t"}
 
 
 def is_superseded(spec: RunSpec) -> bool:

@@ -1,7 +1,7 @@
 """The one loop, and the one stopping rule, for every node classifier."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,9 +12,8 @@ from torch.nn import functional
 
 from gnan_lib.errors import StudyError
 from gnan_lib.nn.gnan import GNAN, attend
-from gnan_lib.nn.plus import GNANPlus
 from gnan_lib.nn.sampled import SampledModel
-from gnan_lib.spectral.attention import Attention, ThresholdAttention, TopKAttention
+from gnan_lib.spectral.attention import ThresholdAttention, TopKAttention
 from gnan_lib.training import progress
 from gnan_lib.training.problem import Problem
 
@@ -72,7 +71,9 @@ def epochs(model: nn.Module, problem: Problem, settings: Mapping[str, Any]) -> I
                 yield model.batch_loss(x, train[batch], train_labels[batch])
         else:
             yield functional.cross_entropy(
-                model(x, edge_index).index_select(0, train), train_labels, train_weights
+                model(x, edge_index, **problem.weights).index_select(0, train),
+                train_labels,
+                train_weights,
             )
 
     while True:
@@ -84,7 +85,7 @@ def epochs(model: nn.Module, problem: Problem, settings: Mapping[str, Any]) -> I
         del loss  # Its graph holds the last selection.
         model.eval()
         with torch.no_grad():
-            logits = model(x, edge_index)
+            logits = model(x, edge_index, **problem.weights)
             held_out = logits[val]
             correct = held_out.argmax(1) == val_labels
             if val_weights is not None:  # Counted by class, so that equal recalls tie exactly.
@@ -194,18 +195,10 @@ def rounded(values: Tensor, digits: int = 4) -> Any:
 
 
 @torch.no_grad()
-def describe_layers(model: GNAN | GNANPlus, problem: Problem) -> list[dict[str, Any]]:
-    """For each layer, by head: the filter's coefficients and where its attention goes.
-
-    GNAN+ has one entry, since its layers share their filters.
-    """
-    layers, graph = [], (problem.edge_index, problem.nodes)
-    attentions: Sequence[Attention]
-    if isinstance(model, GNANPlus):
-        filters, attentions = [model.first.filter.coefficients()], [model.attention(*graph)]
-    else:
-        attentions = attend(model.layers, *graph)
-        filters = [layer.coefficients() for layer in model.layers if layer.order]
+def describe_layers(model: GNAN, problem: Problem) -> list[dict[str, Any]]:
+    """For each layer, by head: the filter's coefficients and where its attention goes."""
+    attentions = attend(model.layers, problem.edge_index, problem.nodes, **problem.weights)
+    layers, filters = [], [layer.coefficients() for layer in model.layers if layer.order]
     for coefficients, attention in zip(filters, attentions, strict=False):
         if isinstance(attention, TopKAttention | ThresholdAttention):
             summary = {name: rounded(v, 3) for name, v in attention.summary()._asdict().items()}

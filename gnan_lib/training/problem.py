@@ -51,7 +51,10 @@ def normalise(x: Tensor, row_norm: int = 1) -> Tensor:
 
 @dataclass(frozen=True)
 class Problem:
-    """Features and edges as models take them, and the nodes of each part of the split."""
+    """Features and edges as models take them, and the nodes of each part of the split.
+
+    Edges go both ways and have no weights, unless the setting ``directed`` or ``weighted`` is on.
+    """
 
     name: str
     x: Features
@@ -60,6 +63,7 @@ class Problem:
     train: Tensor
     val: Tensor
     test: Tensor
+    edge_weight: Tensor | None = None
 
     @classmethod
     def of(
@@ -93,6 +97,11 @@ class Problem:
         """The numbers of features and of classes."""
         return self.x.shape[1], int(self.labels.max()) + 1
 
+    @property
+    def weights(self) -> dict[str, Tensor]:
+        """The keyword that hands a model the edges' weights, if they have any."""
+        return {} if self.edge_weight is None else {"edge_weight": self.edge_weight}
+
     @cached_property
     def listed_edges(self) -> Tensor:
         """A published graph's edges as its files list them; for any other, ``edge_index``."""
@@ -109,7 +118,8 @@ def gnan_plus(problem: Problem, hidden: int, **settings: Any) -> nn.Module:
     inputs, classes = problem.shape
     model = GNANPlus(inputs, hidden, classes, **settings).to(problem.labels.device)
     if len(problem.train):  # A saved model brings its own calibration.
-        model.calibrate(problem.x, problem.edge_index, problem.train, problem.labels[problem.train])
+        known = problem.train, problem.labels[problem.train]
+        model.calibrate(problem.x, problem.edge_index, *known, problem.edge_weight)
     return model
 
 
@@ -143,7 +153,16 @@ def geom_gcn(
     return baselines.geom_gcn(*problem.shape, relations=relations, **settings)
 
 
-LOOP_SETTINGS = ("lr", "weight_decay", "max_epochs", "patience", "metric", "keep", "row_norm")
+LOOP_SETTINGS = (
+    "lr",
+    "weight_decay",
+    "max_epochs",
+    "patience",
+    "metric",
+    "keep",
+    "row_norm",
+    "weighted",
+)
 
 
 def build_model(method: str, settings: Mapping[str, Any], problem: Problem) -> nn.Module:

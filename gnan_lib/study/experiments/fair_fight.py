@@ -31,10 +31,15 @@ MODELS = {
     "gnan-plus": "gnan-plus",
 }
 """A row's label, and the model that it trains."""
+ALL_GRAPHS = (*GRAPHS, "citeseer", "pubmed")
+ALL_MODELS = {name: name for name in ("chebyshev", "appnp", "gnan-2hop")} | MODELS
+"""With these, the ``paper`` profile is the final comparison, whose plan precedes its runs."""
 WITH_CANDIDATES = ("actor", "minesweeper")
-UNSEEN = ("squirrel-filtered", "actor", "physics")
-"""No version of GNAN+ was trained on these until its design and defaults were fixed."""
-TRIALS = 20
+UNTUNED = ("citeseer", "pubmed", "physics")
+"""Graphs on which GNAN+'s defaults are published with no search beside them."""
+TRIALS, PAPER_TRIALS = 20, 60
+PAPER_SEEDS = 3
+"""On each WebKB split, where a change of rounding can move a run by many points."""
 
 # A list holds options; `low` and `high` bound a logarithmic scale.
 _SHARED: Settings = {
@@ -60,22 +65,36 @@ _BY_GRAPH: dict[str, Settings] = {
         "layers": [5, 10, 15],
     },
 }
-_NARROWER: dict[tuple[str, str], Settings] = {("gnan-plus", "minesweeper"): {"k": [8, 16]}}
+# These hold the settings with which Luo et al. (2024) report their tuned GCN.
+_PAPER: Settings = {
+    "lr": {"low": 0.001, "high": 0.05},
+    "dropout": [0.1, 0.2, 0.3, 0.5, 0.7],
+    "hidden": [64, 128, 256, 512],
+    "layers": [1, 2, 3, 4, 5, 6],
+}
+_PAPER_BY_GRAPH: dict[str, Settings] = {
+    **{graph: {"hidden": [32, 64, 128, 256], "layers": [1, 2, 3]} for graph in SMALL},
+    "minesweeper": _BY_GRAPH["minesweeper"] | {"layers": [5, 10, 12, 15]},
+}
+_DIRECTED: dict[str, Settings] = {"gcn": {"outgoing": [0, 0.5, 1]}, "gnan-plus": {}}
+"""The methods that read direction, and what that adds to their searches."""
 _HELD = {("gnan-k", graph): {"candidates": 64} for graph in WITH_CANDIDATES}
 
 
-def shared_ranges(graph: str) -> Settings:
+def shared_ranges(graph: str, profile: str = "published") -> Settings:
     """A setting has the same range in every method that has it."""
+    if profile == "paper":
+        return _SHARED | _PAPER | _PAPER_BY_GRAPH.get(graph, {})
     return _SHARED | _BY_GRAPH.get(graph, {})
 
 
-def space(method: str, graph: str) -> Settings:
+def space(method: str, graph: str, profile: str = "published") -> Settings:
     """What a search chooses from."""
-    shared = shared_ranges(graph)
+    shared = shared_ranges(graph, profile)
     return {
         name: options(shared[name]) if callable(options) else options
-        for name, options in NODE_METHODS[MODELS[method]].space.items()
-    } | _NARROWER.get((method, graph), {})
+        for name, options in NODE_METHODS[ALL_MODELS[method]].space.items()
+    }
 
 
 def protocol(graph: str, profile: str) -> Settings:
@@ -89,7 +108,7 @@ def protocol(graph: str, profile: str) -> Settings:
 
 def fixed(method: str, graph: str, profile: str) -> Settings:
     """The settings that no search changes."""
-    held = NODE_METHODS[MODELS[method]].held
+    held = NODE_METHODS[ALL_MODELS[method]].held
     return {**protocol(graph, profile), **held, **_HELD.get((method, graph), {})}
 
 
@@ -97,9 +116,9 @@ def search_runs(
     graph: DataSet[Any], method: str, profile: str, trials: int, splits: int
 ) -> tuple[RunSpec, ...]:
     """A method's search on each of the first ``splits`` splits."""
-    row = NODE_METHODS[MODELS[method]]
-    plan = {"space": space(method, graph.name), "fixed": fixed(method, graph.name, profile)}
-    settings = {**plan, "trials": trials}
+    row = NODE_METHODS[ALL_MODELS[method]]
+    plan = method, graph.name, profile
+    settings = {"space": space(*plan), "fixed": fixed(*plan), "trials": trials}
     spec = RunSpec("node-search", graph.name, graph.fingerprint, row.name, row.revision, settings)
     return tuple(replace(spec, split=index, seed=index) for index in range(splits))
 
@@ -113,13 +132,28 @@ def searches(
 ) -> list[Cell]:
     """One search a split on WebKB, whose validation sets are tiny; elsewhere one, on split 0."""
     count = run_count(runs, profile)
-    trials = whole_number("trials", trials, 3 if profile == "quick" else TRIALS)
+    trials = whole_number(
+        "trials", trials, {"quick": 3, "paper": PAPER_TRIALS}.get(profile, TRIALS)
+    )
+    usual = {"quick": ["texas"], "paper": ALL_GRAPHS}.get(profile, GRAPHS)
+    rows = [*(ALL_MODELS if profile == "paper" else MODELS)]
     return [
         Cell(graph, method, search_runs(NODE_SETS[graph], method, profile, trials, splits))
-        for graph in chosen("graph", graphs or ("texas" if profile == "quick" else None), GRAPHS)
+        for graph in chosen("graph", graphs or usual, ALL_GRAPHS)
         for splits in [min(count, 10) if graph in SMALL else 1]
-        for method in chosen("method", methods, MODELS)
+        for method in chosen("method", rows if methods is None else methods, ALL_MODELS)
     ]
+
+
+def directed_searches(profile: str = "published", trials: int | None = None) -> list[Cell]:
+    """The searches on Chameleon again, with its edges as its files list them."""
+    cells = []
+    for cell in searches(profile, "chameleon", [*_DIRECTED], trials):
+        (run,) = cell.runs
+        more = {"space": _DIRECTED[cell.method], "fixed": {"directed": True}}
+        settings = {**run.settings, **{part: run.settings[part] | more[part] for part in more}}
+        cells.append(replace(cell, runs=(replace(run, settings=settings),)))
+    return cells
 
 
 def tuned(cell: Cell, count: int, splits: int, store: Store) -> Cell:
@@ -133,6 +167,22 @@ def tuned(cell: Cell, count: int, splits: int, store: Store) -> Cell:
     return replace(cell, runs=tuple(runs))
 
 
+def _count(graph: str, profile: str, runs: int | None) -> int:
+    seeds = PAPER_SEEDS if runs is None and profile == "paper" and graph in SMALL else 1
+    return seeds * run_count(runs, profile)
+
+
+def _after(cells: list[Cell], profile: str, runs: int | None, store: Store | None) -> list[Cell]:
+    """The runs that follow from these searches."""
+    store, counts = store or Store(), [_count(cell.dataset, profile, runs) for cell in cells]
+    if missing := [run for cell in cells for run in cell.runs if not store.find(run)]:
+        raise NeedsRuns(missing)
+    return [
+        tuned(cell, count, NODE_SETS[cell.dataset].splits, store)
+        for cell, count in zip(cells, counts, strict=True)
+    ]
+
+
 def fair_fight(
     profile: str = "published",
     graphs: Names | None = None,
@@ -143,11 +193,18 @@ def fair_fight(
     store: Store | None = None,
 ) -> list[Cell]:
     """Every split, with the settings that :func:`searches` chose."""
-    store, cells = store or Store(), searches(profile, graphs, methods, trials, runs)
-    if missing := [run for cell in cells for run in cell.runs if not store.find(run)]:
-        raise NeedsRuns(missing)
-    count = run_count(runs, profile)
-    return [tuned(cell, count, NODE_SETS[cell.dataset].splits, store) for cell in cells]
+    return _after(searches(profile, graphs, methods, trials, runs), profile, runs, store)
+
+
+def plus_direction(
+    profile: str = "published",
+    trials: int | None = None,
+    runs: int | None = None,
+    *,
+    store: Store | None = None,
+) -> list[Cell]:
+    """Every split of Chameleon as listed, with what :func:`directed_searches` chose."""
+    return _after(directed_searches(profile, trials), profile, runs, store)
 
 
 def _without(run: RunSpec, ingredient: str) -> RunSpec:
@@ -157,6 +214,7 @@ def _without(run: RunSpec, ingredient: str) -> RunSpec:
         "residuals": settings["layers"] < 2,
         "shared-weights": settings["layers"] < 3,
         "normalisation": settings["norm"] == "none",
+        "evenness": not settings["evenness"],
     }
     return (
         run
@@ -187,13 +245,12 @@ def plus_ablation(
 def plus_defaults(
     profile: str = "published", graphs: Names | None = None, runs: int | None = None
 ) -> list[Cell]:
-    """What ``fit`` gives with no settings, on the graphs that GNAN+ was not developed on."""
-    cells, count = [], run_count(runs, profile)
-    usual = UNSEEN[:1] if profile == "quick" else UNSEEN
+    """GNAN+ with ``fit``'s settings, stopped by each graph's own metric."""
+    cells, usual = [], ["texas"] if profile == "quick" else [*GRAPHS, *UNTUNED]
     for graph in chosen("graph", graphs or usual, NODE_SETS):
-        for method in ("mlp", "gcn", "gnan-plus"):
-            settings = {**fit_defaults()[method], "max_epochs": epoch_limit(graph, profile)}
-            cells.append(Cell(graph, method, node_runs(method, graph, settings, count)))
+        settings = fit_defaults()["gnan-plus"] | protocol(graph, profile)
+        count = _count(graph, profile, runs)
+        cells.append(Cell(graph, "gnan-plus", node_runs("gnan-plus", graph, settings, count)))
     return cells
 
 
@@ -201,11 +258,14 @@ _METRICS = {"accuracy": "test_accuracy", "roc-auc": "test_roc_auc"}
 TABLES = (
     Table("fair-fight", fair_fight, _METRICS, ours=True),
     Table("plus-ablation", plus_ablation, _METRICS, ours=True),
+    Table("plus-direction", plus_direction, _METRICS, ours=True),
     Table("plus-defaults", plus_defaults, _METRICS, ours=True),
 )
 EXPERIMENTS = {
     "searches": searches,
     "fair-fight": fair_fight,
     "plus-ablation": plus_ablation,
+    "directed-searches": directed_searches,
+    "plus-direction": plus_direction,
     "plus-defaults": plus_defaults,
 }

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from gnan_lib.errors import StudyError
-from gnan_lib.study.runners.node import problem_of
+from gnan_lib.study.runners.node import problem_under
 from gnan_lib.study.spec import Outcome, RunSpec
 from gnan_lib.training import progress
 from gnan_lib.training.node import train
@@ -99,5 +99,5 @@ def search(
 
 def run(spec: RunSpec, device: torch.device) -> Outcome:
     """Search ``settings["space"]`` for ``settings["trials"]`` trials."""
-    problem = problem_of(spec, device, row_norm=spec.settings["fixed"].get("row_norm", 1))
+    problem = problem_under(spec.settings["fixed"], spec, device)
     return search(spec.method, problem, **spec.settings, seed=spec.seed)
