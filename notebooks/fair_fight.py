@@ -174,10 +174,13 @@ for budget, names in budgets.items():
 # | MLP, GCN, GraphSAGE | A stack of layers, each followed by normalisation, ReLU and dropout, then a linear classifier. GCN's residual is a learned linear map, as in Luo et al. (2024); the others add their input |
 # | GPR-GNN | A two-layer MLP, then ten hops with learned weights that start as personalised PageRank's |
 # | GNAN-K | The paper's two-layer model. Where the scores carry a †, it chooses among 64 candidates |
-# | GNAN+ | [Our model](gnan_plus), with exact attention of order 4 |
+# | GNAN+ | [Our model](gnan_plus) |
 #
-# One advantage cannot be evened out: GNAN+ was designed with the validation scores of most of these graphs
-# in view, though not those of filtered Squirrel or Actor.
+# One advantage cannot be evened out: GNAN+ was designed with the validation scores of these graphs in view.
+#
+# The `paper` profile is the final comparison, whose plan was committed before any of its runs. It has 60
+# trials of up to 2,000 epochs, wider ranges that hold the settings of Luo et al.'s GCN, and three seeds on
+# each WebKB split. It adds CiteSeer and PubMed, and Chebyshev, APPNP and the two-hop GNAN as rivals.
 
 
 # %% tags=["hide-input"]
@@ -261,6 +264,7 @@ for graph in means.index:
 # ```bash
 # gnan run fair_fight
 # gnan run fair_fight -p graphs texas -p methods mlp,gnan-k -p trials 40
+# gnan sweep fair-fight --profile paper           # the final comparison: tens of hours
 # gnan sweep fair-fight --afresh --store again    # every search, then every run
 # gnan run fair_fight --store again               # those beside the published ones
 # ```

@@ -1,8 +1,8 @@
 # %% [markdown]
 # # GNAN+, a model of our own
 #
-# [The controls](controls) show where GNAN falls short. Can the same layer do better in another network?
-# **GNAN+ is ours, not the paper's**, and it appears in none of the paper's tables.
+# [The controls](controls) show where GNAN falls short. What does a model score that keeps only what this
+# study found to work? **GNAN+ is ours, not the paper's**, and it appears in none of the paper's tables.
 
 # %% tags=["parameters"]
 profile = "published"  # Or "quick" or "paper", with their own values for what you leave alone.
@@ -10,24 +10,27 @@ device = "auto"  # Or "cpu", "cuda" or "cuda:1".
 # fmt: off
 graphs = ["cornell", "texas", "wisconsin", "cornell-2022", "chameleon", "chameleon-filtered",
           "squirrel-filtered", "actor", "minesweeper", "cora"]
-ingredients = ["own-path", "wavelet-weights", "learned-filter", "signature", "gains", "residuals",
+ingredients = ["own-path", "two-hops", "evenness", "signature", "gains", "smoothing", "residuals",
                "normalisation", "shared-weights"]
 # fmt: on
-unseen = ["squirrel-filtered", "actor", "physics"]  # The graphs on which its defaults are tried.
+unseen = ["citeseer", "pubmed", "physics"]  # Graphs that no search sees: the defaults alone run.
 trials = 20  # A search.
-runs = 10  # A cell.
+runs = 10  # A cell. The published ablation and the largest graphs have fewer.
 
 # %% tags=["hide-input"]
 import pandas as pd
 from IPython.display import display
 
+from gnan_lib.choices import names
 from gnan_lib.nn.ingredients import INGREDIENTS
-from gnan_lib.site import headlines, spectra, theme
+from gnan_lib.site import headlines, theme
 from gnan_lib.site.page import begin, listed, provenance, say, show
 from gnan_lib.site.tables import marked_up, plain, shaded, spread
 from gnan_lib.site.theme import title
 from gnan_lib.study.experiments import fair_fight as experiments
-from gnan_lib.study.results import collect
+from gnan_lib.study.experiments.gnan import node_classification
+from gnan_lib.study.experiments.node_settings import BASELINES
+from gnan_lib.study.results import collect, published
 from gnan_lib.study.standings import Standings
 
 given = begin("gnan_plus")
@@ -38,72 +41,74 @@ tuned = collect(experiments.fair_fight(profile, **plan), device=device)
 fight = Standings(tuned)
 
 rival = fight.ranks[fight.baselines.columns].idxmin()
-median = (fight.means[PLUS] - fight.means["gnan-k"]).median()
+best_rival = fight.means.drop(columns=PLUS).idxmax(axis=1)
+leads = {graph: fight.lead(graph, PLUS, other) for graph, other in best_rival.items()}
+behind = [f"{title(graph)} ({lead.mean:+.1f})" for graph, lead in leads.items() if lead.mean < -1]
 say(
     f"With the same search budget, GNAN+ has a mean rank of **{fight.ranks[PLUS]:.1f}** among "
     f"{len(fight.ranks)} methods, where the best baseline, {title(rival)}, has "
     f"{fight.ranks[rival]:.1f}. Averaged over graphs, it scores "
-    f"**{fight.overall_lead(PLUS, 'gnan-k'):+.1f}** points against GNAN-K (median {median:+.1f}) "
-    f"and **{fight.overall_lead(PLUS, rival):+.1f}** against {title(rival)}, with 95 % intervals. "
-    "[A fair fight](fair_fight) has every score."
+    f"**{fight.overall_lead(PLUS, 'gnan-k'):+.1f}** points against GNAN-K and "
+    f"**{fight.overall_lead(PLUS, rival):+.1f}** against {title(rival)}, with 95 % intervals. "
+    f"It is ahead of each graph's best rival, or within a point, on **{len(leads) - len(behind)} of "
+    f"{len(leads)}**" + (f", and misses that on {listed(behind)}." if behind else ".")
+)
+
+# %% tags=["hide-input"]
+figure, (ax,) = theme.panels(1, height=0.8 + 0.26 * len(leads))
+ax.axvspan(-1, 1, color=theme.GREY, alpha=0.2, linewidth=0)
+ax.axvline(0, color=theme.GREY, linewidth=0.8)
+for graph, (mean, low, high, _) in leads.items():
+    row = f"{headlines.graph_title(fight, graph)}, against {title(best_rival[graph])}"
+    ax.plot([low, high], [row] * 2, color=theme.colour(PLUS))
+    ax.plot(mean, row, "o", color=theme.colour(PLUS))
+ax.set(xlabel="GNAN+'s lead in test score (points)", ylim=(len(leads) - 0.5, -0.5))
+show(
+    figure,
+    "GNAN+ against whichever tuned rival has the best test score on each graph, with paired 95 % "
+    "intervals. The band is a point either way.",
+    "A dot and an interval for each graph, round a vertical line at zero.",
 )
 
 # %% [markdown]
+# [A fair fight](fair_fight) has every score.
+#
 # ## The model
 #
-# In GNAN, a node can keep its own features only by spending attention on itself. And wherever the wavelet's
-# values lie close together, the softmax gives the chosen nodes much the same weight. A layer of GNAN+ gives
-# the node a path of its own, and weighs the others by the wavelet itself:
+# GNAN+ has **no learned filter and no attention**. The weights behind the paper's own table
+# [reach two hops](gnan_authors), so its two heads are the fixed filters $1 - \lambda$ and $(1 - \lambda)^2$.
+# With $\hat A = D^{-1/2} A D^{-1/2}$, they are $P_1 = \hat A$, and $P_2 = \hat A^2$ without its diagonal.
+# A node has a path of its own beside them:
 #
 # $$
-# x_v' = \mathrm{ReLU}\Bigl(\mathrm{norm}\Bigl(x_v U + b + \Big\Vert_h\, \gamma_h \sum_{u \in K_h(v)} \psi_{h,vu}\, x_u W + x_v\Bigr)\Bigr).
+# X' = \mathrm{ReLU}\Bigl(\mathrm{norm}\bigl(X U + b + [\,\gamma_1 P_1 X W \,\Vert\, \gamma_2 P_2 X W\,] + X\bigr)\Bigr).
 # $$
 #
-# $K_h(v)$ holds the $k$ other nodes with the largest $\psi_{h,vu}$, chosen by GNAN's kernels, once for all
-# layers. The weights keep their signs, and need not sum to 1. With `evenness=1`, each node's are scaled to
-# unit length.
-#
-# - **The filters** are polynomials of order 4. Head $h$ starts at $(1 - \lambda)^h$, a walk of $h$ steps,
-#   and weight decay pulls it back there.
-# - **The first layer** has no residual $x_v$. It reads the node's *signature* instead: the logarithms of its
-#   degree, of its row sum in $D^{-1/2} A D^{-1/2}$, and of a random walk's chance of being back after two,
-#   three and four steps.
+# - **The first layer** has no residual $X$. It reads the node's *signature* instead: the logarithms of its
+#   degree, of its row sum in $\hat A$, and of a random walk's chance of being back after two and three steps.
+# - **Evenness** keeps a mean over many neighbours from fading. In the first layer, each head's rows are
+#   divided by the length of that row of $\hat A$, and the head is scaled to the size of the features.
 # - **Later layers share** $U$, $b$ and $W$, so depth adds reach without adding weights.
-# - **The gains** $\gamma_h$ are set once, from the training labels. For each head, a permutation test asks
-#   how far the classes' mean inputs differ, and the gain is that $z$-score over the largest one. The first
-#   layer's own path and the signature get gains in the same way. None falls below $n / (n + 100F)$, for $n$
-#   training nodes and $F$ features, because a linear test misses features that matter only jointly.
+# - **The gains** $\gamma$ are set once, from the training labels. For each head, a permutation test asks how
+#   far the classes' mean inputs differ, and the gain is the square of that $z$-score over the largest one.
+#   The first layer's own path and the signature get gains in the same way. None falls below $n / (n + 100F)$,
+#   for $n$ training nodes and $F$ features, because a linear test misses features that matter only jointly.
+# - **Smoothing** is set once too. If $h$ is the homophily among training nodes, from 0 by chance to 1, the
+#   logits $Z$ take four steps $S \leftarrow (1 - h) Z + h \hat A S$, with self-loops, as in APPNP. The heads
+#   then have less to do, and their gains are multiplied by $1 - h$.
+# - **Direction and weights** are read only if such a test finds that they bear on the labels. With
+#   direction, the heads are a node's sources and its targets.
 
 # %% tags=["hide-input"]
-BEYOND = "First head's weight beyond one hop (%)"
+PARTS = ["Own features", "Signature", "One hop", "Two hops", "Smoothing h"]
 gains = pd.DataFrame(
-    {
-        "graph": title(record.spec.dataset),
-        "Own features": record.details["gains"][0],
-        "Signature": record.details["gains"][1],
-        "Strongest head": max(record.details["gains"][2:]),
-        BEYOND: 100 * sum(record.details["layers"][0]["by_hop"][0][2:]),
-    }
-    for record in tuned.records(method=PLUS)
+    [[*r.details["gains"][:4], r.details["smoothing"]] for r in tuned.records(method=PLUS)],
+    [title(r.spec.dataset) for r in tuned.records(method=PLUS)],
+    PARTS,
 )
-gains = gains.groupby("graph", sort=False).mean().rename_axis(None)
-table = gains.map("{:.2f}".format).assign(**{BEYOND: gains[BEYOND].map("{:.0f}".format)})
-plain(table, "The gains that the training labels set, averaged over runs.")
-
-# %% tags=["hide-input"]
-figure, axes = theme.panels(len(fight.means), columns=4, height=1.5)
-translucent = [colour + "66" for colour in theme.PALETTE]
-for ax, graph in zip(axes, fight.means.index, strict=True):
-    for record in tuned.records(graph, PLUS):
-        spectra.filters(ax, record.details["layers"][0]["coefficients"], translucent)
-    ax.set_title(title(graph), size="small")
-theme.label_axes(figure, "frequency λ", "response g(λ)")
-show(
-    figure,
-    "The learned filters of every run. The first head is blue and starts as a falling line; the second, "
-    "where the search chose two, is orange and starts as a parabola.",
-    "A panel for each graph, with curves of response against frequency.",
-)
+gains = gains.groupby(level=0, sort=False).mean()
+caption = "The first layer's gains and the smoothing that the training labels set, over runs."
+plain(gains.map("{:.2f}".format), caption)
 
 # %% [markdown]
 # ## Beside the best published figures
@@ -123,9 +128,11 @@ if rows:
     caption = "Our test scores, with 95 % intervals, beside others' figures for the same splits."
     display(plain(pd.DataFrame(rows).T, caption))
     reached = fight.means.loc[best.index].ge(best.figure, axis=0)
+    missed = [title(graph) for graph in best.index[~reached[PLUS]]]
     say(
         f"GNAN+ reaches the published figure on **{reached[PLUS].sum()} of {len(best)}**, and our "
         f"best baseline on {reached[fight.baselines.columns].any(axis=1).sum()}."
+        + (f" GNAN+ misses it on {listed(missed)}." if missed else "")
     )
 else:
     say("We list no published figure for these graphs.")
@@ -149,83 +156,101 @@ without = Standings(ablated)
 worth = {name: without.overall_lead(name, PLUS) for name in without.means.columns.drop(PLUS)}
 words = {name: name.replace("-", " ") for name in INGREDIENTS}
 
-rows = {}
+columns = {}
 for graph in without.means.index:
     whole = ablated.records(graph, PLUS)
-    rows[f'{title(graph)}<sub class="runs">&nbsp;{len(whole)}</sub>'] = {
+    columns[f'{title(graph)}<sub class="runs">&nbsp;{len(whole)}</sub>'] = {
         name: "–"
         if ablated.records(graph, name) == whole
         else change(without.lead(graph, name, PLUS))
         for name in worth
     }
-rows["Mean"] = {name: change(estimate) for name, estimate in worth.items()}
+columns["Mean"] = {name: change(estimate) for name, estimate in worth.items()}
 marked_up(
-    pd.DataFrame(rows).T.rename(columns=lambda name: words[name].capitalize()),
+    pd.DataFrame(columns).rename(index=lambda name: f"No {words[name]}"),
     "The change in test score, in points, when GNAN+ is retrained without one ingredient. "
     "Orange says that the ingredient helped. Bold changes have a paired 95 % interval that "
     "excludes zero. A dash says that the chosen settings never used it. Subscripts count runs.",
 )
 
 # %% tags=["hide-input"]
-say("\n".join(f"- **No {words[name]}.** {text}." for name, text in INGREDIENTS.items()))
-costliest = sorted(worth, key=lambda name: worth[name].mean)[:2]
-clear = [f"no {words[name]}" for name, estimate in worth.items() if estimate.excludes_zero]
-say(
-    "The lowest of the mean changes: "
-    f"{listed(f'**{worth[name]:+.1f}** with no {words[name]}' for name in costliest)}. "
-    + (
-        f"The interval excludes zero with {listed(clear)}."
-        if clear
-        else "No mean is clear of the noise."
-    )
-)
-if frozen := worth.get("learned-filter"):
-    say(
-        f"Leaving the filter unlearned changes the mean by **{frozen:+.1f}** points, and "
-        f"{gains[BEYOND].mean():.0f} % of the first head's weight lies beyond one hop, on average."
-    )
+lines = []
+for name in worth:
+    graph = (without.means[name] - without.means[PLUS]).idxmin()
+    lead = without.lead(graph, name, PLUS)
+    cost = f"costs most on {title(graph)}, **{lead:+.1f}**" if lead.mean < 0 else "costs nothing"
+    lines.append(f"- **No {words[name]}.** {INGREDIENTS[name]}. That {cost}.")
+say("\n".join(lines))
+if left_out := [title(graph) for graph in fight.means.index.difference(without.means.index)]:
+    say(f"To save time, the ablation leaves out {listed(left_out)}, and some splits of others.")
 
 # %% [markdown]
-# GNAN+'s rank is evidence for **learned global attention** only so far as the model loses accuracy without
-# a learned filter, and puts weight beyond one hop.
+# Each ablation keeps the settings that were chosen for the whole model, and the list names each
+# ingredient's best graph. Both favour the whole model.
 #
-# Each ablation keeps the settings that were chosen for the whole model, which favours the whole model.
+# ## With direction
 #
-# ## With no settings, on graphs that it has never met
-#
-# `fit(data, method="gnan-plus")` has one set of defaults for every graph. Here it meets the defaults of
-# `fit`'s MLP and GCN.
+# The comparison above makes every graph undirected. Chameleon's files list links from page to page, so here
+# the two methods that can read direction are searched again on those. The GCN becomes Dir-GNN (Rossi et al.,
+# 2023), and its search also chooses between a node's sources, its targets and both.
 
 # %% tags=["hide-input"]
-untuned = collect(experiments.plus_defaults(profile, given.unseen, given.runs), device=device)
-defaults = Standings(untuned)
-rows, wins = {}, []
-for graph, means in defaults.means.iterrows():
-    leads = {rival: defaults.lead(graph, PLUS, rival) for rival in defaults.baselines}
-    rows[title(graph)] = {
-        **{
-            title(m): spread(defaults.scores[graph, m], means[m] == means.max())
-            for m in means.index
-        },
-        **{f"GNAN+ − {title(rival)}": f"{lead:+.1f}" for rival, lead in leads.items()},
+directed = []
+if "chameleon" in fight.means.index:
+    collect(experiments.directed_searches(profile, given.trials), device=device)
+    one_way = collect(experiments.plus_direction(profile, given.trials, given.runs), device=device)
+    directed, as_listed = one_way.records(), Standings(one_way).scores
+    rows = {
+        title(method): {"Undirected": spread(fight.scores[graph, method]), "As listed": spread(own)}
+        for (graph, method), own in as_listed.items()
     }
-    if all(lead.low > 0 for lead in leads.values()):
-        wins.append(title(graph))
-caption = (
-    "Test accuracy in percent with no settings given, with the standard deviation and, as a "
-    "subscript, the number of runs. Differences are paired, with 95 % intervals."
-)
-display(marked_up(pd.DataFrame(rows).T, caption))
-where = f" ({listed(wins)})" if wins else ""
-say(f"GNAN+ beats both, by intervals that exclude zero, on **{len(wins)} of {len(rows)}**{where}.")
+    caption = "Test accuracy on Chameleon in percent, with the standard deviation and run count."
+    display(marked_up(pd.DataFrame(rows).T, caption))
+else:
+    say("Add `chameleon` to the graphs for this table.")
 
 # %% [markdown]
-# ## Which graphs influenced the design
+# **Chameleon's duplicate nodes leak test labels** (Platonov et al., 2023): copies of a page have the same
+# label and the same outgoing links, and direction makes them easier to match. So this table shows that
+# direction is read, and not that it would help as much on your graph.
 #
-# The design, the defaults and the search space rest on the validation scores of Texas, Wisconsin, the
-# corrected Cornell, both Chameleons, Cora, CiteSeer, PubMed, Minesweeper and generated graphs, and on no
-# test score. On the graphs with ten splits, though, one split's validation nodes are another's test nodes.
-# Only filtered Squirrel, Actor and Physics are free of that influence.
+# ## With no settings
+#
+# `fit(data, method="gnan-plus")` has one set of defaults for every graph.
+
+# %% tags=["hide-input"]
+more = names(given.unseen or ([] if profile == "quick" else unseen))
+cells_untuned = experiments.plus_defaults(profile, [*fight.means.index, *more], given.runs)
+untuned = collect(cells_untuned, device=device)
+defaults = Standings(untuned)
+table_2 = Standings(published(node_classification(methods=BASELINES)))
+rows = {}
+for graph in defaults.means.index:
+    sources = {"tuned": fight, "Table 2": table_2, "untuned": defaults}
+    kind = next((name for name in sources if graph in sources[name].means.index), "")
+    others = sources[kind].means.loc[graph].drop(PLUS, errors="ignore").dropna()
+    rows[headlines.graph_title(defaults, graph)] = {
+        "Defaults": spread(defaults.scores[graph, PLUS]),
+        "After a search": spread(fight.scores[graph, PLUS]) if kind == "tuned" else "–",
+        "Best rival": f"{others.max():.1f} ({title(others.idxmax())}, {kind})",
+    }
+caption = "GNAN+'s test score in percent, with the standard deviation and the number of runs."
+display(marked_up(pd.DataFrame(rows).T, caption))
+gaps = (defaults.means[PLUS] - fight.means[PLUS]).dropna()
+say(
+    f"Against its own search, the defaults score **{gaps.mean():+.1f}** points on average. They do "
+    f"worst on {title(gaps.idxmin())} ({gaps.min():+.1f})."
+)
+
+# %% [markdown]
+# ## What influenced the design
+#
+# We tried 75 designs and settings of them, a few splits each, on the validation nodes of every graph above
+# but Physics and the 2020 Cornell, and on generated graphs. Top-k twins, a learned smoothing and richer
+# signatures were among those that did not earn their place. The design, its defaults and its search space
+# were then committed, before any test node was scored with it. Two things still favour it. On the graphs
+# with ten splits, one split's validation nodes are another's test nodes. And the ingredients to try were
+# picked knowing the test scores of the rivals, and of a GNAN+ with a learned filter.
 #
 # ## Rerun it
 #
@@ -238,4 +263,4 @@ say(f"GNAN+ beats both, by intervals that exclude zero, on **{len(wins)} of {len
 # The [manual](../book/manual/gnan-plus) shows how to use it in your own code, and [Speed](speed) times it.
 
 # %% tags=["hide-input"]
-say(provenance([*tuned.records(), *ablated.records(), *untuned.records()]))
+say(provenance([*tuned.records(), *ablated.records(), *directed, *untuned.records()]))

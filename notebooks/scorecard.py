@@ -12,7 +12,7 @@ from gnan_lib.site.page import begin, listed, say
 from gnan_lib.site.tables import plain
 from gnan_lib.study.claims import PAPERS, claims
 from gnan_lib.study.experiments import controls, fair_fight, gnan, graph, repeats, text
-from gnan_lib.study.experiments.node_settings import CITATION, GNANS, METHODS, PAPER_GRAPHS, WEBKB
+from gnan_lib.study.experiments.node_settings import CITATION, GNANS, METHODS, WEBKB
 from gnan_lib.study.results import published
 from gnan_lib.study.standings import Standings
 from gnan_lib.study.superseded import is_superseded
@@ -106,8 +106,7 @@ def progress(cells, datasets, methods, each, counts=lambda spec: True):
 
 # %% tags=["hide-input"]
 pooled, pair = graph.classification(), ["cls", "self-attention"]
-tuned_on = {*PAPER_GRAPHS, *fair_fight.GRAPHS}
-tuned = {cell.method for cell in fair_fight.searches()} | {"gnan-2hop", "chebyshev", "appnp"}
+tuned_on, tuned = fair_fight.ALL_GRAPHS, fair_fight.ALL_MODELS
 plan = {
     "Graph pooling: four methods on four sets, 20 splits × 3": progress(
         pooled, graph.PUBLISHED_SPLITS, graph.METHODS, 60

@@ -30,7 +30,7 @@ say(headlines.node_speed(fair))
 
 # %% tags=["hide-input"]
 NAMES = {"ours": "This library", "dense": "Dense PyTorch", "gat": "PyG's GAT"}
-NAMES["sparse-gat"] = "GAT on non-zeros"
+NAMES |= {"sparse-gat": "GAT on non-zeros", "gcn": "Tuned GCN"}
 
 
 def case(row):
@@ -111,7 +111,7 @@ say(
 # ## GNAN+
 #
 # [Our own model](gnan_plus) is timed in the same way, with `fit`'s defaults and its calibration included.
-# Its dense rival scores every pair, and then sums over the chosen nodes only.
+# The tuned GCN is `deep-gcn` with `fit`'s defaults, and skips the features' zeros as GNAN+ does.
 
 # %% tags=["hide-input"]
 node_table(Benchmark.load("plus"))

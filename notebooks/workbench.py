@@ -55,7 +55,7 @@ for method in names(methods):
 # - **The curves** are those of every run on the shown run's graph and split, each with its number. A
 #   colour is a method, in every panel.
 # - **The map** has a ring a hop, and a shape a class. Filled nodes are attended in the first layer, and the
-#   larger ones get more weight. GNAN+'s weights have signs, so their sizes are shown.
+#   larger ones get more weight.
 # - **Stop**, or interrupting the kernel, ends a run after the epoch in hand. Its scores are those of the
 #   epoch that the stopping rule has kept so far. Choose on validation, not on the test column.
 # - **The fields** start at the study's settings on a published graph, which is downloaded when first

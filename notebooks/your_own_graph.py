@@ -75,7 +75,7 @@ HTML(report.scores_section(comparison))
 # %% [markdown]
 # ## What GNAN learned
 #
-# Each head learns a filter over the graph's frequencies, and the filter decides whom a node attends to.
+# Each head of GNAN-K learns a filter over the graph's frequencies, and the filter decides whom a node attends to.
 # If nearly all attention stays on the node itself, GNAN has become an MLP, and the edges played no part.
 
 # %% tags=["hide-input"]

@@ -77,10 +77,6 @@ def tuning():
         f"{rank:.1f}, and averages {gaps.mean():.1f} points over GNAN-K "
         f"(median {gaps.median():.1f})"
     )
-    ablated = Standings(published(fair_fight.plus_ablation))
-    worth = ablated.overall_lead("gnan-plus", "learned-filter")
-    slight = abs(worth.mean) < 0.5 and not worth.excludes_zero
-    yield f"learning its filter adds {'next to nothing' if slight else signed(worth.mean)}."
     yield f"It reaches {word((plus[best.index] >= best).sum())} of the best published figures"
 
 

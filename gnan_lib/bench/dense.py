@@ -8,7 +8,6 @@ from torch.nn import functional
 from torch_geometric.nn import GATConv
 
 from gnan_lib.nn.gnan import GNAN
-from gnan_lib.nn.plus import GNANPlus
 from gnan_lib.spectral.gather import SparseRows
 from gnan_lib.spectral.laplacian import dense_laplacian
 
@@ -53,40 +52,6 @@ class DenseGNAN(nn.Module):
             heads = functional.dropout(weights, layer.dropout, self.training) @ values
             x = functional.elu(heads.transpose(0, 1).flatten(1))
         return x
-
-
-class DensePlus(nn.Module):
-    """``model``'s function at ``evenness=0``. Selection is dense, and the sums are sparse."""
-
-    def __init__(self, model: GNANPlus, edge_index: Tensor, nodes: int) -> None:
-        super().__init__()
-        self.model, self.signature = model, model.signature(edge_index, nodes)
-        self.basis = _basis(edge_index, nodes, model.first.order or 1, model.first.weight)
-        self.beyond = (self.basis == 0).all(0).fill_diagonal_(True)
-
-    def forward(self, x: Tensor, edge_index: Tensor) -> Any:
-        model: Any = self.model
-        coefficients, rows = model.first.filter.coefficients(), torch.arange(len(x)).to(edge_index)
-        with torch.no_grad():
-            wavelets = torch.tensordot(coefficients, self.basis, 1)
-            best, top = wavelets.masked_fill_(self.beyond, -torch.inf).topk(model.first.k)
-        weights = torch.einsum("hi,ihnk->hnk", coefficients, self.basis[:, rows[:, None], top])
-        weights = (weights * best.isfinite() * model.gains[2:, None, None]).flatten(0, 1)
-        x = functional.dropout(x, model.input_dropout, self.training)
-        for depth, norm in enumerate(model.norms):
-            conv = model.convs[min(depth, 1)]
-            heads = functional.embedding_bag(
-                top.flatten(0, 1), x @ conv.weight, mode="sum", per_sample_weights=weights
-            )
-            own = x @ conv.own.weight + conv.own.bias
-            if depth:
-                out = own + x
-            else:
-                shapes = self.signature @ model.from_signature * model.structure
-                out = model.gains[0] * own + model.gains[1] * shapes
-            out = out + torch.cat(heads.split(len(x)), 1)
-            x = functional.dropout(norm(out).relu(), model.dropout, self.training)
-        return model.classifier(x)
 
 
 class SparseGAT(nn.Module):

@@ -13,12 +13,12 @@ from typing import Any
 import torch
 from torch_geometric.data import Batch, Data
 
-from gnan_lib.bench.dense import DenseGNAN, DensePlus, PlainGAT, SparseGAT
+from gnan_lib.bench.dense import DenseGNAN, PlainGAT, SparseGAT
 from gnan_lib.bench.timing import seconds
 from gnan_lib.datasets.generated import block_model
 from gnan_lib.datasets.node import load_graph
+from gnan_lib.methods import NODE_METHODS
 from gnan_lib.nn.gnan import GNAN, attend
-from gnan_lib.nn.plus import GNANPlus
 from gnan_lib.spectral.gather import SparseRows
 from gnan_lib.study.experiments.node_settings import settings_for
 from gnan_lib.training.node import Epoch, epochs
@@ -49,15 +49,18 @@ def _rivals(
         makers["sparse-gat"] = lambda: SparseGAT(plain.x.to_dense(), plain.shape[1])
     else:  # With few zeros to skip, the dense product is the faster one.
         makers["sparse-gat"] = makers["gat"]
-    rivals = {name: epochs(makers[name](), plain, settings) for name in names.split()}
+    makers["gcn"] = lambda: build_model("deep-gcn", NODE_METHODS["deep-gcn"].defaults, problem)
+    rivals = {
+        name: epochs(makers[name](), problem if name == "gcn" else plain, settings)
+        for name in names.split()
+    }
     for training in rivals.values():
         next(training)
     return rivals
 
 
 def _dense(model: Any, problem: Problem) -> torch.nn.Module:
-    rival = DensePlus if isinstance(model, GNANPlus) else DenseGNAN
-    return rival(model, problem.edge_index, problem.nodes)
+    return DenseGNAN(model, problem.edge_index, problem.nodes)
 
 
 def race_training(

@@ -1,4 +1,4 @@
-"""GNAN+'s epoch with ``fit``'s defaults, by the method of the node benchmark."""
+"""GNAN+'s epoch with ``fit``'s defaults, beside the tuned GCN's with its own, and a GAT's."""
 
 import torch
 
@@ -10,23 +10,13 @@ from gnan_lib.training.problem import Problem
 PLUS = NODE_METHODS["gnan-plus"].defaults
 
 EPOCHS = 200
-CASES = [
-    ("texas", None, "dense gat"),
-    ("cora", None, "dense gat"),
-    ("squirrel-filtered", None, "dense gat"),
-    ("actor", None, "dense gat"),
-    ("pubmed", None, "gat"),
-    ("physics", None, "gat"),
-    ("physics", 64, "gat"),
-]
-"""Graph, candidates and rivals."""
+GRAPHS = ("texas", "cora", "squirrel-filtered", "actor", "minesweeper", "pubmed", "physics")
 
 
 def measure(device: torch.device) -> list[Row]:
     warm_up(device)
     rows = []
-    for graph, candidates, rivals in CASES:
+    for graph in GRAPHS:
         problem = Problem.of(load_graph(graph), 0, device, graph, row_norm=PLUS["row_norm"])
-        work, settings = "candidates" if candidates else "exact", {**PLUS, "candidates": candidates}
-        rows += race_training(work, problem, "gnan-plus", settings, EPOCHS, rivals)
+        rows += race_training("exact", problem, "gnan-plus", PLUS, EPOCHS, "gcn gat")
     return rows

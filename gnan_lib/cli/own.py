@@ -15,9 +15,12 @@ Edges = Annotated[Path, typer.Option(help="A CSV file with two ids a row.")]
 Nodes = Annotated[Path, typer.Option(help="A CSV file with a header, and a row a node.")]
 Id = Annotated[str | None, typer.Option(help="The column of ids, if it is not the first.")]
 Source = Annotated[
-    str | None, typer.Option(help="The column of the edges' one end: a name, or 1, 2, ...")
+    str | None, typer.Option(help="The column of the edges' start: a name, or 1, 2, ...")
 ]
-Target = Annotated[str | None, typer.Option(help="The column of their other end.")]
+Target = Annotated[str | None, typer.Option(help="The column of their end.")]
+Weight = Annotated[
+    str | None, typer.Option(help="The column of their weights, if it is not called weight.")
+]
 Decimal = Annotated[str | None, typer.Option(help="The decimal mark, if in doubt.")]
 DayFirst = Annotated[
     bool | None, typer.Option("--day-first/--month-first", help="Of dates, if in doubt.")
@@ -46,6 +49,7 @@ def fit(
     id: Id = None,
     source: Source = None,
     target: Target = None,
+    weight: Weight = None,
     unknown: Annotated[
         list[str] | None, typer.Option(help="A label that means the same as a blank.")
     ] = None,
@@ -89,6 +93,7 @@ def fit(
             id=id,
             source=source,
             target=target,
+            weight=weight,
             unknown=unknown or (),
             ignore=ignore or (),
             categorical=categorical or (),
@@ -128,6 +133,7 @@ def predict(
     id: Id = None,
     source: Source = None,
     target: Target = None,
+    weight: Weight = None,
     decimal: Decimal = None,
     day_first: DayFirst = None,
     encoding: Annotated[str | None, _ENCODING] = None,
@@ -143,7 +149,7 @@ def predict(
         from gnan_lib.own.comparison import title
         from gnan_lib.own.output import save_predictions
 
-        columns = {"id": id, "source": source, "target": target}
+        columns = {"id": id, "source": source, "target": target, "weight": weight}
         formats = {"decimal": decimal, "day_first": day_first, "encoding": encoding}
         _progress(f"Applying {model} to {nodes} and {edges}")
         fitted = prediction.predict(model, edges, nodes, device, **columns, **formats)

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from gnan_lib.datasets.cells import Where, is_missing
+from gnan_lib.datasets.links import Links, usable
 from gnan_lib.datasets.node import MASKS, simple_edges
 from gnan_lib.datasets.own import Feature, Graph, labelled_graph, named_masks, with_columns
 
@@ -29,6 +30,21 @@ def _masks(given: Mapping[str, Any], nodes: int) -> dict[str, Tensor]:
     if len({mask.size(1) for mask in masks.values()} - {1}) > 1:
         raise ValueError("The masks hold different numbers of splits.")
     return masks
+
+
+def _data_links(data: Data, nodes: int) -> tuple[Links, list[str]]:
+    edge_index, weights = torch.as_tensor(data.edge_index), None
+    if data.edge_weight is not None:
+        given = torch.as_tensor(data.edge_weight).detach().cpu()
+        if given.shape not in (edge_index.shape[1:], (edge_index.size(1), 1)):
+            raise ValueError(
+                f"edge_weight must have shape [{edge_index.size(1)}], not {list(given.shape)}."
+            )
+        weights = given.flatten().double().numpy()
+    weights, notes = usable(weights, "Edge {}".format)
+    if data.edge_attr is not None:
+        notes.append("edge_attr was not used. One number an edge can be given as edge_weight.")
+    return Links.of(edge_index, weights, range(nodes)), notes
 
 
 def _from_data(data: Data) -> Graph:
@@ -51,15 +67,19 @@ def _from_data(data: Data) -> Graph:
             f"Node {node}: y is {float(y[node]):g}. Number the classes from 0, and use -1 for a "
             "node to predict."
         )
+    edge_index = simple_edges(torch.as_tensor(data.edge_index), nodes)
+    links, notes = _data_links(data, nodes)
     return Graph(
         ids=range(nodes),
         x=x.to(torch.promote_types(x.dtype, torch.float32)),
         features=[Feature("x", index) for index in range(x.size(1))],
-        edge_index=simple_edges(torch.as_tensor(data.edge_index), nodes),
+        edge_index=edge_index,
+        links=links,
         y=y.long(),
         classes=range(int(y.max()) + 1 if nodes else 0),
         masks=_masks({name: data[name] for name in MASKS if name in data}, nodes),
         where="Node {}".format,
+        notes=notes,
     )
 
 
@@ -102,6 +122,20 @@ def _attribute(name: str, values: Sequence[Any], where: Where) -> np.ndarray | l
     return column
 
 
+def _networkx_edges(graph: Any) -> tuple[list[tuple[int, int]], np.ndarray | None, list[str]]:
+    """Pairs of positions, their weights, and notes. As in networkx, a missing weight is 1."""
+    position = {node: index for index, node in enumerate(graph)}
+    edges = [*graph.edges(data=True)]
+    edges += [] if graph.is_directed() else [(v, u, attributes) for u, v, attributes in edges]
+    given = [attributes.get("weight", 1) for *_, attributes in edges]
+    numbers = np.array([float(w) if isinstance(w, Real | Tensor) else np.nan for w in given])
+    weighted = any("weight" in attributes for *_, attributes in edges)
+    weights, notes = usable(numbers if weighted else None, lambda at: f"Edge {edges[at][:2]!r}")
+    if others := {str(name) for *_, attributes in edges for name in attributes} - {"weight"}:
+        notes.append(f"Of the edges' attributes, only 'weight' is read, not {sorted(others)}.")
+    return [(position[u], position[v]) for u, v, _ in edges], weights, notes
+
+
 def _from_networkx(graph: Any, label: str | None, features: Sequence[str] | str | None) -> Graph:
     ids = list(graph)
     names = list(dict.fromkeys(name for node in ids for name in graph.nodes[node]))
@@ -130,9 +164,7 @@ def _from_networkx(graph: Any, label: str | None, features: Sequence[str] | str 
     masks = named_masks([str(part or "") for part in values("split")], where) or _masks(
         {name: np.array(values(name, False)) for name in MASKS if name in names}, len(ids)
     )
-    position = {node: index for index, node in enumerate(ids)}
-    edges = [(position[source], position[target]) for source, target in graph.edges()]
-    columns, notes = {}, []
+    (edges, weights, notes), columns = _networkx_edges(graph), {}
     others = [name for name in names if name not in (label, "split", *MASKS)]
     for name in others if features is None else features:
         if (column := _attribute(name, values(name), where)) is not None:
@@ -141,7 +173,9 @@ def _from_networkx(graph: Any, label: str | None, features: Sequence[str] | str 
             notes.append(f"{name!r} holds no numbers, dates or text, and was left out.")
         else:
             raise ValueError(f"{name!r} holds no numbers, dates or text, so it is no feature.")
-    bare = labelled_graph(ids, edges, labels, where, notes)
+    bare = labelled_graph(ids, edges, weights, labels, where, notes)
+    if graph.is_directed() and bare.links.direction == "sorted":  # A DiGraph means its direction.
+        bare = replace(bare, links=bare.links._replace(direction="given"))
     return with_columns(replace(bare, masks=masks), columns)
 
 

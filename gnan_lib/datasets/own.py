@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from gnan_lib.datasets.cells import Where, canonical, is_missing, one_hot
+from gnan_lib.datasets.links import Links
 from gnan_lib.datasets.node import MASKS, node_homophily, simple_edges
 from gnan_lib.datasets.sheet_dates import AmbiguousDate, is_dated, parse_dates
 from gnan_lib.datasets.splits import stratified_masks
@@ -40,6 +41,7 @@ class Graph:
 
     Attributes:
         x: ``[N, len(features)]``, unscaled, with NaN for a blank.
+        edge_index: Every edge both ways. ``links`` has them as they were given.
         y: Positions in ``classes``, and -1 for a node without a label.
         masks: Whichever of the three were given, as ``[N, splits]``.
         notes: What the reader should know about how the input was understood.
@@ -55,6 +57,7 @@ class Graph:
     x: Tensor
     features: Sequence[Feature]
     edge_index: Tensor
+    links: Links = field(repr=False)
     y: Tensor
     classes: Sequence[Any]
     masks: Mapping[str, Tensor]
@@ -181,12 +184,14 @@ def named_masks(parts: Sequence[str], where: Where) -> dict[str, Tensor]:
 def labelled_graph(
     ids: Sequence[Hashable],
     edges: Sequence[tuple[int, int]],
+    weights: np.ndarray | None,
     labels: Sequence[Any],
     where: Where,
     notes: Sequence[str] = (),
 ) -> Graph:
     """A graph with no features or masks yet."""
-    edge_index = simple_edges(torch.tensor(edges, dtype=torch.long).reshape(-1, 2).T, len(ids))
+    listed = torch.tensor(edges, dtype=torch.long).reshape(-1, 2).T
+    edge_index, links = simple_edges(listed, len(ids)), Links.of(listed, weights, ids)
     y, classes = _encode(labels)
     notes = [*notes, *_lookalikes("classes", classes)] + [
         f"The label {label!r} counts as a class. To predict those nodes, leave their label blank, "
@@ -194,7 +199,7 @@ def labelled_graph(
         for label in classes
         if is_missing(str(label)) or canonical(str(label)) == "-1"
     ]
-    return Graph(ids, torch.empty(len(ids), 0), [], edge_index, y, classes, {}, where, notes)
+    return Graph(ids, torch.empty(len(ids), 0), [], edge_index, links, y, classes, {}, where, notes)
 
 
 def with_columns(

@@ -1,11 +1,16 @@
-"""An edge list: its separator, its header if it has one, and the two columns that are the ends."""
+"""An edge list: its separator, its header if it has one, and its columns of ends and weights."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from gnan_lib.datasets.cells import canonical, composed, mostly
+import numpy as np
+
+from gnan_lib.datasets.cells import canonical, composed, mostly, some
+from gnan_lib.datasets.links import fault_in, usable
+from gnan_lib.datasets.sheet_numbers import is_numeric, parse_columns
 from gnan_lib.datasets.sheet_rows import (
     SEPARATORS,
     Row,
@@ -90,16 +95,69 @@ def _first_two(sheet: Sheet, is_id: Callable[[str], bool]) -> list[int]:
     return ends
 
 
+class EdgeList(NamedTuple):
+    """Pairs of positions as the file lists them, and how to read their weights again."""
+
+    pairs: list[tuple[int, int]]
+    weights: np.ndarray | None
+    notes: list[str]
+    reading: dict[str, Any]
+
+
+def _weights(sheet: Sheet, separator: str, ends: list[int], how: Mapping[str, Any]) -> EdgeList:
+    """From the column that was named, or is called weight, or is the third of three unnamed."""
+    (number, names), named = sheet.header, how.get("weight")
+    filled = {at for _, cells in sheet.rows for at, cell in enumerate(cells) if cell}
+    others, found = sorted(filled - {*ends}), list[int]()
+
+    def title(at: int) -> str:
+        return repr(names[at]) if at < len(names) and names[at] else str(at + 1)
+
+    if named is not None:
+        if not (found := _chosen_ends(names, [str(named)])) or found[0] in ends:
+            raise DataError(
+                f"{sheet.path}, row {number}: there is no column {named!r} beside the ends. Name "
+                "the weights with --weight, which also takes a column number from 1."
+            )
+    elif names:
+        found = [at for at in others if plain(names[at]).strip("#_") in ("weight", "weights")]
+    elif others == [2] and is_numeric(sheet.column(2)):
+        found = others
+    weights, notes, reading = None, list[str](), {}
+    for at in found[:1]:
+        cells = [cell if is_numeric([cell]) else "" for cell in sheet.column(at)]
+        usual = how.get("weight_decimal", {}).get(separator, "." if separator == " " else None)
+        read, mark = parse_columns(
+            {"weight": cells}, sheet.where, how.get("mark"), separator, usual
+        )
+        if named is not None and (fault := fault_in(read["weight"], sheet.where)):
+            raise DataError(fault)
+        weights, notes = usable(read["weight"], sheet.where)
+        if weights is not None:
+            notes.append(f"{sheet.path.name}: column {title(at)} was read as the weights.")
+            column = names[at] if at < len(names) and not names[at].isdecimal() else ""
+            reading = {"weight": column or at + 1, "weight_decimal": {separator: mark}}
+    if unused := [title(at) for at in others if at not in found[:1]]:
+        notes.append(
+            f"{sheet.path.name}, column{'s' * (len(unused) > 1)} {some(unused)}: not used. "
+            "--weight names a column of weights."
+        )
+    return EdgeList([], weights, notes, reading)
+
+
 def read_edges(
-    path: Path, encoding: str, positions: Mapping[str, int], known: str, chosen: Sequence[str]
-) -> tuple[list[tuple[int, int]], list[str]]:
-    """Pairs of positions, and notes on how the file was read.
+    path: Path, positions: Mapping[str, int], known: str, how: Mapping[str, Any]
+) -> EdgeList:
+    """An edge list's pairs and weights, with notes on how it was read.
 
     Args:
         positions: Of the nodes, by their ids.
         known: Says in an error where those ids come from.
-        chosen: The names or numbers of the two columns, or nothing.
+        how: The ``encoding``, and any ``source``, ``target``, ``weight`` and decimal ``mark``.
     """
+    chosen = [str(how[end]) for end in ("source", "target") if how.get(end) is not None]
+    if len(chosen) == 1:
+        raise ValueError("Give both --source and --target, or neither.")
 
     @cache
     def position(cell: str) -> int:
@@ -113,7 +171,7 @@ def read_edges(
         edges = sum(sum(map(is_id, cells)) > 1 for _, cells in top)
         return edges, sum(sum(map(bool, cells)) > 1 for _, cells in top)
 
-    whole = read_text(path, encoding)
+    whole = read_text(path, how["encoding"])
     respelt = {canonical(node): index for node, index in positions.items()}
     # Where ids are hashtags, only "# " starts a comment. A spreadsheet's #N/A is a broken edge.
     marks = (mark + " " * any(node.startswith(mark) for node in positions) for mark in "#%")
@@ -131,7 +189,9 @@ def read_edges(
         raise DataError(f"{path} has no header with {chosen[0]!r} and {chosen[1]!r}. {_CHOOSE}")
     sheet = Sheet.read(path, text, separator, header)
     if not sheet.rows:
-        return [], [f"{path.name} has no edges below its header in row {number}."]
+        return EdgeList(
+            [], None, [f"{path.name} has no edges below its header in row {number}."], {}
+        )
     guessed, ends = not ends, ends or _first_two(sheet, is_id)
     if ends[0] == ends[1]:
         raise DataError("--source and --target name the same column.")
@@ -144,16 +204,19 @@ def read_edges(
             f"{path.name}: row {number} was read as {role}, and columns {' and '.join(titles)} "
             "as the ends."
         )
-    edges, idle = dict[tuple[int, int], None](), []
-    for index, pair in enumerate(zip(*map(sheet.column, ends), strict=True)):
-        low, high = sorted(map(position, pair))
-        if low < 0:
-            node = min(pair, key=position)
+    pairs, seen, loops, repeats = [], set(), [], []
+    for index, cells in enumerate(zip(*map(sheet.column, ends), strict=True)):
+        if min(pair := (position(cells[0]), position(cells[1]))) < 0:
+            node = min(cells, key=position)
             fault = f"{node!r} is not among {known}" if node else "an edge needs two ids"
             advice = f" The ends were taken from columns {' and '.join(titles)}. {_CHOOSE}"
             raise DataError(f"{sheet.where(index)}: {fault}.{advice * (guessed and not index)}")
-        if low == high or (low, high) in edges:
-            idle.append(sheet.rows[index].number)
-        edges[low, high] = None
-    what = "a self-loop, or an earlier edge again in either direction, which adds nothing"
-    return [*edges], notes + note_rows(path, what, idle)
+        if pair[0] == pair[1] or pair in seen:
+            (loops if pair[0] == pair[1] else repeats).append(sheet.rows[index].number)
+        pairs.append(pair)
+        seen.add(pair)
+    found = _weights(sheet, separator, ends, how)
+    effect = "nothing" if found.weights is None else "its weight"
+    notes += note_rows(path, "a self-loop, which adds nothing", loops)
+    notes += note_rows(path, f"an earlier edge again, which adds {effect}", repeats)
+    return found._replace(pairs=pairs, notes=notes + found.notes)

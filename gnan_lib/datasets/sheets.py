@@ -85,9 +85,6 @@ def _bare_graph(
     sheet: Sheet, edges: Path, how: Mapping[str, Any], needs_edges: bool
 ) -> tuple[Graph, int]:
     """The nodes, edges and any labels, without features; and the position of the ids' column."""
-    chosen = [str(how[end]) for end in ("source", "target") if how.get(end) is not None]
-    if len(chosen) == 1:
-        raise ValueError("Give both --source and --target, or neither.")
     number, names = sheet.header
     label_at = sheet.position(how["label"]) if how.get("label") in sheet else None
     filled = (at for at, name in enumerate(names) if name or any(sheet.column(at)))
@@ -99,7 +96,7 @@ def _bare_graph(
         )
     ids = sheet.column(id_at)
     known = f"the ids in {sheet.path} (column {names[id_at]!r})"
-    pairs, edge_notes = read_edges(edges, how["encoding"], _positions(sheet, ids), known, chosen)
+    pairs, weights, edge_notes, reading = read_edges(edges, _positions(sheet, ids), known, how)
     if needs_edges and not pairs:
         raise DataError(edge_notes[0])
     linked = {node for pair in pairs for node in pair}
@@ -107,8 +104,8 @@ def _bare_graph(
     blanks = set(map(canonical, how.get("unknown", ())))
     cells = [""] * len(ids) if label_at is None else sheet.column(label_at)
     labels = ["" if canonical(cell) in blanks else cell for cell in cells]
-    graph = labelled_graph(ids, pairs, labels, sheet.where, notes)
-    return replace(graph, files=(edges.absolute(), sheet.path.absolute())), id_at
+    graph = labelled_graph(ids, pairs, weights, labels, sheet.where, notes)
+    return replace(graph, files=(edges.absolute(), sheet.path.absolute()), reading=reading), id_at
 
 
 def read_graph(
@@ -119,6 +116,7 @@ def read_graph(
     id: str | None = None,
     source: str | int | None = None,
     target: str | int | None = None,
+    weight: str | int | None = None,
     unknown: Sequence[str] = (),
     ignore: Sequence[str] = (),
     categorical: Sequence[str] = (),
@@ -132,6 +130,7 @@ def read_graph(
         label: The column to predict. A blank cell marks a node without a label.
         id: The column of ids; by default the first.
         source: With ``target``, the edge list's columns of ids, by name or by number from 1.
+        weight: Its column of weights; by default ``weight``, or the third of three unnamed ones.
         unknown: Labels that mean the same as a blank.
         ignore: Columns to leave out.
         categorical: Columns to read as categories although they hold numbers.
@@ -144,7 +143,8 @@ def read_graph(
     how = {"label": label, "id": id, "source": source, "target": target, "encoding": encoding}
     blanks = [unknown] if isinstance(unknown, str) else [*unknown]
     sheet, separator = _node_sheet(Path(nodes), encoding, [label])
-    graph, id_at = _bare_graph(sheet, Path(edges), {**how, "unknown": blanks}, needs_edges=True)
+    more = {"unknown": blanks, "weight": weight, "mark": decimal}
+    graph, id_at = _bare_graph(sheet, Path(edges), how | more, needs_edges=True)
     names, taken = sheet.header.cells, {id_at, *map(sheet.position, [label, *ignore])}
     cells, notes, masks = {}, [*graph.notes], {}
     for at, name in enumerate(names):
@@ -158,7 +158,7 @@ def read_graph(
     numeric = {name: c for name, c in cells.items() if name not in forced and is_numeric(c)}
     numbers, mark = parse_columns(numeric, sheet.where, decimal, separator)
     reading = how | {"id": names[id_at], "unknown": blanks, "decimal": {separator: mark}}
-    graph = replace(graph, masks=masks, notes=notes, reading=reading)
+    graph = replace(graph, masks=masks, notes=notes, reading={**reading, **graph.reading})
     return replace(with_columns(graph, cells | numbers, forced, day_first), text=cells)
 
 
@@ -183,7 +183,9 @@ def read_like(
     sheet, separator = _node_sheet(nodes, how["encoding"], needed, likely)
     if "id" not in changes and how.get("id") not in sheet:
         how["id"] = None  # The first column stands in, and the edges show whether it fits.
-    graph, id_at = _bare_graph(sheet, edges, how, needs_edges=False)
+    graph, id_at = _bare_graph(
+        sheet, edges, how | {"mark": changes.get("decimal")}, needs_edges=False
+    )
     if id_at in map(sheet.position, needed):
         raise DataError(
             f"{nodes}, row {sheet.header.number}: {sheet.header.cells[id_at]!r} is a feature, so "

@@ -1,7 +1,7 @@
 """Several methods on your own graph: which validates best, and how sure that is."""
 
 import statistics
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,6 +18,7 @@ from gnan_lib.datasets.screening import screened
 from gnan_lib.methods import NODE_METHODS
 from gnan_lib.own.scores import CLEAR, Run, beats_guessing, lead
 from gnan_lib.spectral.laplacian import undirected
+from gnan_lib.training.edges import WORDS, offered
 from gnan_lib.training.fit import METHODS, Fitted, fit_graph, is_unequal, settings_of
 from gnan_lib.training.runtime import repeatable, resolve_device
 
@@ -151,7 +152,23 @@ class Comparison:
             else "Columns used: none. With no features, each node stands for itself, and an MLP "
             "can only guess."
         )
-        return [*lines, *graph.notes]
+        return [*lines, *self._edges(), *graph.notes]
+
+    def _edges(self) -> Iterator[str]:
+        """Which methods' best runs used the edges' direction and weights, and why not if none."""
+        graph, runs = self.fitted.graph, self.best_runs.values()
+        for name, word in WORDS.items():
+            if users := [title(run.method) for run in runs if run.settings.get(name)]:
+                yield f"Edge {word}: used by {', '.join(users)}."
+            elif name in offered(graph):
+                asked = any(name in run.settings for run in runs)
+                why = "" if asked else ", since the training labels gave no clear reason to"
+                yield f"Edge {word}: read, but not used{why}."
+            elif name == "directed" and graph.links.direction == "sorted":
+                yield (
+                    "Edge direction: not used, since every edge follows the order of the nodes or "
+                    "their ids, as in an undirected list. To use it: -p directed True."
+                )
 
     def _lead(self, first: str, second: str) -> float:
         return lead(self.runs[first], self.runs[second], "val", self.balanced)
@@ -227,9 +244,9 @@ def _affordable(
     if (largest := np.bincount(component).max()) <= LARGEST_COMPONENT or not exact:
         return line_up, []
     return {method: own for method, own in line_up.items() if method not in exact}, [
-        f"{' and '.join(map(title, exact))} were left out: exact attention is too slow on a "
-        f"connected component of {largest:,} nodes. With -p candidates 64 they take part as "
-        "variants in which a node chooses among 64 nearby ones; --method trains one exactly."
+        f"{' and '.join(map(title, exact))} was left out: exact attention is too slow on a "
+        f"connected component of {largest:,} nodes. With -p candidates 64 it takes part as a "
+        "variant in which a node chooses among 64 nearby ones; --method trains it exactly."
     ]
 
 

@@ -69,13 +69,13 @@ def scores_section(comparison: Comparison) -> str:
 def _shares(fitted: Fitted, nodes: Tensor) -> Tensor:
     """``[nodes, N]``: how these nodes divide their first layer's attention, over all heads."""
     model, graph = fitted.model, (fitted.problem.edge_index, fitted.problem.nodes)
-    rows = nodes.to(graph[0].device)
+    rows, weights = nodes.to(graph[0].device), fitted.problem.weights
     if isinstance(model, GNANPlus):
-        matrix = model.attention(*graph).matrix(rows)
+        sizes = model.head_weights(*graph, rows, **weights).cpu().sum(0)
     else:
         assert isinstance(model, GNAN)
-        matrix = model.layers[0].attention(*graph, rows=rows)
-    sizes = matrix.cpu().index_select(1, nodes).to_dense().abs().sum(0)  # GNAN+'s have signs.
+        matrix = model.layers[0].attention(*graph, rows=rows, **weights)
+        sizes = matrix.cpu().index_select(1, nodes).to_dense().sum(0)
     return sizes / sizes.sum(1, keepdim=True).clamp(min=1e-30)
 
 
@@ -126,28 +126,37 @@ def predictions_section(comparison: Comparison) -> str:
     return by_class + as_html("first-predictions", rows, f"{share} {kind}.")
 
 
+def _gains(model: GNANPlus) -> str:
+    itself, shape, first, second = (f"{gain:.2f}" for gain in model.gains[:4].tolist())
+    directed, weighted, power, smoothing = model.reading
+    heads = ("sources", "targets") if directed else ("neighbours", "neighbours' neighbours")
+    return _paragraph(
+        f"In GNAN+, the training labels gave a gain of {itself} to a node's own features, {shape} "
+        f"to the shape of the graph around it, {first} to its {heads[0]} and {second} to its "
+        f"{heads[1]}. A gain near 0 says that they showed no link."
+        + f" Neighbours tend to agree, so they smooth its scores by {smoothing:.0%}."
+        * bool(smoothing)
+        + f" Edge weights are raised to the power {power:g}." * weighted
+    )
+
+
 def attention_section(comparison: Comparison) -> str:
-    """Each layer's filters and how far its attention reaches, in the kept or the best GNAN."""
-    for fitted in (comparison.fitted, *map(comparison.best_runs.__getitem__, comparison.ranking)):
-        if isinstance(fitted.model, GNAN | GNANPlus):
+    """GNAN+'s gains; and the filters and reach of attention, in the kept or the best GNAN."""
+    runs = comparison.fitted, *map(comparison.best_runs.__getitem__, comparison.ranking)
+    gains = next((_gains(run.model) for run in runs if isinstance(run.model, GNANPlus)), "")
+    for fitted in runs:
+        if isinstance(fitted.model, GNAN):
             break
     else:
-        return _paragraph("None of these methods has spectral filters to show.")
+        return gains or _paragraph("None of these methods has spectral filters to show.")
     role = "the kept model" if fitted is comparison.fitted else "which was not kept"
-    opening = _paragraph(f"This is {title(fitted.method)}, {role}.")
+    opening = gains + _paragraph(f"This is {title(fitted.method)}, {role}.")
     layers = describe_layers(fitted.model, fitted.problem)
     own, near = torch.tensor(layers[0]["by_hop"]).mean(0)[:2].tolist()
     text = _paragraph(
         f"In the first layer, a node pays {own:.0%} of its attention to itself, {near:.0%} to its "
         f"neighbours and {abs(1 - own - near):.0%} to other nodes, on average."
     )
-    if isinstance(fitted.model, GNANPlus):
-        itself, shape, *heads = (f"{gain:.2f}" for gain in fitted.model.gains.tolist())
-        text = _paragraph(
-            f"All layers share these filters. The training labels gave a gain of {itself} to a "
-            f"node's own features, {shape} to the shape of the graph around it, and "
-            f"{', '.join(heads)} to the heads. A gain near 0 says that they showed no link."
-        )
     if not (find_spec("matplotlib") and find_spec("seaborn")):
         advice = "For the figure: pip install matplotlib seaborn, and run again."
         return opening + text + _paragraph(advice)

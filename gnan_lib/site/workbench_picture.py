@@ -11,13 +11,13 @@ import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from numpy.polynomial.chebyshev import poly2cheb
 
 from gnan_lib.nn.gnan import GNAN
 from gnan_lib.nn.plus import GNANPlus
 from gnan_lib.nn.two_hop import TwoHopGNAN
 from gnan_lib.site import spectra, theme
 from gnan_lib.site.workbench_training import Run
+from gnan_lib.spectral.filters import walk_coefficients
 
 MOST_DRAWN = 300
 _SHAPES = "os^DvPX<>"
@@ -29,17 +29,19 @@ def first_layer(run: Run, node: int) -> tuple[np.ndarray, np.ndarray] | None:
     assert run.problem
     model, graph = run.model, (run.problem.edge_index, run.problem.nodes)
     row = torch.tensor([node], device=graph[0].device)
+    powers, weights = walk_coefficients(2), run.problem.weights
     if isinstance(model, GNAN):
-        series, matrix = model.layers[0].coefficients(), model.layers[0].attention(*graph, rows=row)
+        series = model.layers[0].coefficients()
+        matrix = model.layers[0].attention(*graph, rows=row, **weights).index_select(1, row)
     elif isinstance(model, GNANPlus):
-        series, matrix = model.first.filter.coefficients(), model.attention(*graph).matrix(row)
+        series = powers[[1, 1] if model.reading.directed else [1, 2]] * model.gains[2:4, None].cpu()
+        matrix = model.head_weights(*graph, row, **weights)
     elif isinstance(model, TwoHopGNAN):
-        to_series = [np.pad(poly2cheb(power), (0, 2))[:3] for power in np.diag([1, -1, 1])]
-        series = model.mix(model.first).T.cpu().double() @ torch.tensor(np.array(to_series))
-        matrix = model.attend(run.problem.listed_edges, graph[1])[0].matrix()
+        series = model.mix(model.first).T.cpu().float() @ powers
+        matrix = model.attend(run.problem.listed_edges, graph[1])[0].matrix().index_select(1, row)
     else:
         return None
-    sizes = matrix.index_select(1, row).to_dense()[:, 0].abs()  # GNAN+'s weights have signs.
+    sizes = matrix.to_dense()[:, 0]
     return series.cpu().numpy(), (sizes / sizes.sum(1, keepdim=True)).nan_to_num().cpu().numpy()
 
 

@@ -20,6 +20,7 @@ from gnan_lib.methods import NODE_METHODS
 from gnan_lib.study.experiments.node_settings import settings_for
 from gnan_lib.study.runners.node import own_problem
 from gnan_lib.training import node
+from gnan_lib.training.edges import edge_settings, with_edges
 from gnan_lib.training.fit import is_unequal, settings_of
 from gnan_lib.training.problem import Problem, build_model
 from gnan_lib.training.runtime import repeatable
@@ -100,12 +101,14 @@ class Run:
     def _problem(self, device: torch.device) -> Problem:
         split, row_norm = self.shape["split"], self.settings.get("row_norm", 1)
         if self.source:
-            return own_problem(self.source, split, device, row_norm)
+            problem = own_problem(self.source, split, device, row_norm)
+            self.settings = edge_settings(self.method, self.settings, self.source, problem)
+            return with_edges(problem, self.source, self.settings)
         if self.graph == GENERATED:
             data = block_model(200, self.shape["homophily"], signal=self.shape["signal"], splits=10)
         else:
             data = _load_graph(self.graph)
-        return Problem.of(data, split, device, self.graph, row_norm=row_norm)
+        return Problem.of(data, split, device, self.graph, row_norm=row_norm).under(self.settings)
 
     def epochs(self, device: torch.device) -> Iterator[None]:
         """Train by the study's loop and stopping rule, or until ``stop`` is set."""

@@ -8,7 +8,7 @@ from gnan_lib.study.experiments.node_settings import overlap
 from gnan_lib.study.results import Results
 from gnan_lib.study.statistics import Estimate, mean_interval, over_splits, paired_difference
 
-OURS = ("gnan-k", "gnan-plus")
+OURS = ("gnan-k", "gnan-2hop", "gnan-plus")
 """The methods of the fair fight that are not baselines."""
 
 

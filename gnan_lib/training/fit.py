@@ -23,6 +23,9 @@ from gnan_lib.datasets.screening import screened
 from gnan_lib.files import together
 from gnan_lib.methods import NODE_METHODS, fit_defaults
 from gnan_lib.nn.deep import NORMS
+from gnan_lib.nn.plus import GNANPlus
+from gnan_lib.nn.plus_top_k import TopKPlus
+from gnan_lib.training.edges import WORDS, edge_settings, offered, with_edges
 from gnan_lib.training.inputs import Inputs
 from gnan_lib.training.node import score, train
 from gnan_lib.training.problem import Problem, build_model
@@ -39,12 +42,13 @@ class Fitted:
     """A trained model and what it says about one graph. Rows follow ``graph.ids``.
 
     Attributes:
+        settings: With ``directed`` or ``weighted`` on, if the model reads that much of an edge.
         metrics: Of the training run, as fractions: ``val_accuracy``, ``test_accuracy`` and so on.
             There are no test metrics if the split has no test nodes.
         probabilities: ``[N, classes]``, on the CPU.
         classes: The label that each column of ``probabilities`` stands for.
-        model: In evaluation mode, and called as ``model(problem.x, problem.edge_index)``. For
-            another graph, use :meth:`save` and :func:`load`.
+        model: In evaluation mode, and called as ``model(problem.x, problem.edge_index,
+            **problem.weights)``. For another graph, use :meth:`save` and :func:`load`.
         problem: The scaled features, the edges, and the nodes of each part of the split.
         history: Validation loss and accuracy, an entry an epoch; both are balanced if training
             was. A loaded model has none.
@@ -177,6 +181,7 @@ def fit(
         balance: Let every class count alike, in the loss and in choosing the epoch, so that rare
             ones are found. By default this is done if one has over three times another's nodes.
         settings: Changes to the method's defaults, such as ``k=5`` or ``max_epochs=100``.
+            ``directed`` and ``weighted`` overrule what is read of the edges, where a method can.
 
     Example:
         >>> from gnan_lib.datasets.generated import block_model
@@ -194,8 +199,11 @@ def fit(
     masks = graph.split(split)
     balanced = is_unequal(graph.y[masks["train_mask"]]) if balance is None else balance
     fitted = fit_graph(screened(graph, trust), method, chosen, masks, seed, target, balanced)
-    if fitted.graph.notes:
-        warnings.warn("\n".join(fitted.graph.notes), stacklevel=2)
+    row = NODE_METHODS[method]
+    unread = [WORDS[name] for name in offered(graph) if name not in row.optional]
+    notes = [f"{row.title} does not read the edges' {' or '.join(unread)}."] if unread else []
+    if notes := [*fitted.graph.notes, *notes]:
+        warnings.warn("\n".join(notes), stacklevel=2)
     return fitted
 
 
@@ -217,10 +225,18 @@ def fit_graph(
         problem = replace(
             Problem.of(bare, 0, target), x=inputs(graph, target, chosen.get("row_norm", 1))
         )
+        chosen = edge_settings(method, chosen, graph, problem)
+        problem = with_edges(problem, graph, chosen)
         trained = train(build_model(method, chosen, problem), problem, loop)
+    if chosen.get("weighted") and isinstance(trained.model, GNANPlus):
+        chosen["weighted"] = trained.model.reading.weighted  # If not, a new graph needs none.
     metrics, probabilities = score(trained, problem), trained.logits.softmax(1).cpu()
     state = trained.model, problem, graph, inputs, trained.history
     return Fitted(method, chosen, metrics, graph.classes, probabilities, *state)
+
+
+def _is_top_k(method: str, settings: Mapping[str, Any]) -> bool:
+    return method == "gnan-plus" and "k" in settings
 
 
 def read_model(folder: Path | str) -> tuple[dict[str, Any], dict[str, Tensor]]:
@@ -235,9 +251,10 @@ def read_model(folder: Path | str) -> tuple[dict[str, Any], dict[str, Tensor]]:
                 "model.safetensors does not have the checksum in model.json, so it is damaged or "
                 "comes from another fit"
             )
+        method, settings = saved["method"], dict(saved["settings"])
         description = {
-            "method": saved["method"],
-            "settings": settings_of(saved["method"], saved["settings"]),
+            "method": method,
+            "settings": settings if _is_top_k(method, settings) else settings_of(method, settings),
             "metrics": saved["metrics"],
             "classes": list(saved["classes"]),
             "inputs": Inputs(**saved["inputs"]),
@@ -269,10 +286,14 @@ def load(
     with repeatable(0, target), torch.no_grad():
         x = inputs(graph, target, settings.get("row_norm", 1))
         problem = Problem("this graph", x, edge_index, labels, nobody, nobody, nobody)
-        model = build_model(method, settings, problem).eval()
+        problem = with_edges(problem, graph, settings)
         try:
-            model.load_state_dict(weights)
-        except RuntimeError as error:
+            if _is_top_k(method, settings):
+                model: nn.Module = TopKPlus(*problem.shape, settings).to(target)
+            else:
+                model = build_model(method, settings, problem)
+            model.eval().load_state_dict(weights)
+        except (RuntimeError, LookupError, TypeError) as error:
             raise ValueError(f"The weights in {folder} do not match model.json: {error}") from None
-        probabilities = model(x, edge_index).softmax(1).cpu()
+        probabilities = model(x, problem.edge_index, **problem.weights).softmax(1).cpu()
     return Fitted(method, settings, metrics, classes, probabilities, model, problem, graph, inputs)

@@ -1,7 +1,7 @@
 """One split of one graph, ready to train on, and the models that can be built for it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pkgutil import resolve_name
 from typing import Any
@@ -107,6 +107,10 @@ class Problem:
         """A published graph's edges as its files list them; for any other, ``edge_index``."""
         edges = listed_edges(self.name) if self.name in NODE_SETS else self.edge_index
         return edges.to(self.edge_index.device)
+
+    def under(self, settings: Mapping[str, Any]) -> "Problem":
+        """With its edges as listed, if the setting ``directed`` is on."""
+        return replace(self, edge_index=self.listed_edges) if settings.get("directed") else self
 
 
 def gnan(problem: Problem, hidden: int, **settings: Any) -> nn.Module:

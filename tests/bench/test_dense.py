@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from gnan_lib import GNAN, GNANPlus
-from gnan_lib.bench.dense import DenseGNAN, DensePlus, PlainGAT, SparseGAT
+from gnan_lib import GNAN
+from gnan_lib.bench.dense import DenseGNAN, PlainGAT, SparseGAT
 from gnan_lib.datasets.generated import block_model
 
 
@@ -11,18 +11,6 @@ def test_the_benchmarks_dense_rival_computes_the_same_function(rule):
     data, model = block_model(60), GNAN(16, 5, 2, order=6, **rule).double()
     x, dense = data.x.double(), DenseGNAN(model, data.edge_index, 60)
     torch.testing.assert_close(dense(x, data.edge_index), model(x, data.edge_index))
-
-
-@pytest.mark.parametrize("k", [4, 60])
-def test_the_dense_rival_of_gnan_plus_computes_the_same_function_and_gradients(k):
-    data, model = block_model(60), GNANPlus(16, 6, 2, k=k, layers=3, norm="layer").double()
-    for tensor in (model.gains, model.from_signature.data):
-        tensor.uniform_(0.5, 2)
-    x, dense = data.x.double(), DensePlus(model, data.edge_index, 60)
-    logits = [each(x, data.edge_index) for each in (dense, model)]
-    torch.testing.assert_close(*logits)
-    weights = list(model.parameters())
-    torch.testing.assert_close(*(torch.autograd.grad(z.sin().sum(), weights) for z in logits))
 
 
 def test_the_sparse_gat_computes_the_plain_ones_function():

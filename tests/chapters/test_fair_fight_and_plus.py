@@ -73,13 +73,21 @@ def test_the_budget_is_that_of_the_searches_on_record(chapter):
 
 
 def test_the_plus_chapter_concludes_from_its_records(chapter):
-    plan = {"graphs": "texas,chameleon", "unseen": "actor,squirrel-filtered", "runs": 2}
-    text = chapter("gnan_plus", record, ingredients="gains,own-path", **plan).text
-    assert "Texas 2 | -3.5 | -45.5 |" in text
-    assert "GNAN+ reaches the published figure on **1 of 2**, and our best baseline on 0." in text
-    assert re.search(r"changes: \*\*-31.0 .* with no gains and \*\*-27.7 .* with no own path", text)
-    assert "No mean is clear of the noise." in text
-    assert "on **1 of 2** (Actor)" in text
+    plan = {"graphs": "texas,chameleon,actor", "unseen": "citeseer,physics", "runs": 2}
+
+    def also_unpublished(row, spec):  # Actor's ablation is not published.
+        whole = {name: value for name, value in spec.settings.items() if name != "without"}
+        found = record("gnan-plus", replace(spec, settings=whole)) if spec.dataset == "actor" else 0
+        return replace(found, spec=spec) if found and whole != spec.settings else record(row, spec)
+
+    text = chapter("gnan_plus", also_unpublished, ingredients="gains,own-path", **plan).text
+    assert "or within a point, on **3 of 3**." in text
+    assert "No gains | -3.5 | -58.5 | +0.0 |" in text
+    assert "reaches the published figure on **1 of 2**" in text
+    assert "GNAN+ misses it on Texas." in text
+    assert re.search(r"No own path.*costs most on Texas, \*\*-45.5", text)
+    assert re.search(r"CiteSeer \| 40.5 .*\| – \| [\d.]+ \(\S+, Table 2\)", text)
+    assert "40.5 (MLP, untuned)" in text
 
 
 def test_an_ablation_says_when_it_changed_nothing(chapter):
@@ -88,5 +96,5 @@ def test_an_ablation_says_when_it_changed_nothing(chapter):
         "without" not in cell.runs[0].settings and cell.method != "gnan-plus"
         for cell in shown.names["cells"]
     )
-    table = re.search("Own path .*?\nMean", shown.text, re.DOTALL)[0]
+    table = re.search("No own path .*?\nNo shared weights .*?\n", shown.text, re.DOTALL)[0]
     assert table.count(" – ") == unused > 0

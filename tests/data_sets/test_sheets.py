@@ -212,7 +212,8 @@ def test_hashtags_are_ids_and_not_comments(read):
         ({"nodes": NODES.replace(",b,\n", ',"b\nc",\n')}, "nodes.csv, row 5: a cell in quotes"),
         ({"nodes": NODES.replace("score", "")}, "Column 3 has no name"),
         ({"nodes": NODES.replace("-1", "ｃafé")}, "count as different classes"),
-        ({"edges": EDGES + "NA,007\nNA,NA\n"}, "edges.csv, rows 5, 6: a self-loop, or an earlier"),
+        ({"edges": EDGES + "NA,NA\n"}, "edges.csv, row 5: a self-loop"),
+        ({"edges": EDGES + "007,NA\n"}, "edges.csv, row 5: an earlier edge again"),
         ({"edges": EDGES + "# NA,Zoë\n"}, "edges.csv, row 5: skipped as a comment"),
         ({"edges": "007,NA\n" + EDGES[14:]}, "row 1 was read as an edge"),
         *(

@@ -66,3 +66,19 @@ def test_gpr_gnn_starts_as_appnp_and_learns_any_polynomial():
     torch.nn.init.normal_(propagation.weights)
     expected = sum(w * GCN.matrix_power(k) @ x for k, w in enumerate(propagation.weights))
     assert_close(propagation(x, EDGES), expected)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_the_gcn_reads_weights_in_any_unit_and_direction(directed):
+    kept = torch.rand(N, N) < 0.7 if directed else 1
+    noise = torch.rand(N, N)
+    matrix = LINKS * (noise + noise.T) * kept
+    edge_index, x = matrix.nonzero().T.flip(0), torch.randn(N, 9)
+    options = {"hidden": 6, "layers": 1, "dropout": 0, "input_dropout": 0, "norm": "none"}
+    model = deep.deep_gcn(9, 3, False, directed, 0.75, **options)
+    weights, weight = matrix[matrix > 0], model.layers[0].weight
+    matrix = matrix / weights.mean() + torch.eye(N) * (not directed)
+    step = (matrix / (matrix.sum(1, keepdim=True) * matrix.sum(0)).sqrt()).nan_to_num()
+    out = step @ x @ weight[:, :6]
+    out = 0.25 * out + 0.75 * step.T @ x @ weight[:, 6:] if directed else out
+    assert_close(model(x, edge_index, 50 * weights), model.classifier(out.relu()))

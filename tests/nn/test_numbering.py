@@ -23,6 +23,11 @@ def with_twins(graph):
     return graph
 
 
+def with_signature(model):
+    torch.nn.init.normal_(model.from_signature, std=0.1)
+    return model
+
+
 GRAPHS = {
     "tree": nx.balanced_tree(3, 4),
     "random tree": nx.barabasi_albert_graph(300, 1, seed=0),
@@ -36,8 +41,8 @@ MODELS = {
     "eigendecomposition": lambda: GNAN(5, 4, 3, k=6, order=None),
     "threshold": lambda: GNAN(5, 4, 3, threshold=1e-6),
     "wiggle": lambda: GNANConv(5, 4, 3, k=6, filter=oracle.Wiggle(3)),
-    "plus": lambda: GNANPlus(5, 8, 3, k=6),
-    "plus candidates": lambda: GNANPlus(5, 8, 3, k=6, candidates=16),
+    "plus": lambda: with_signature(GNANPlus(5, 8, 3)),
+    "plus, directed": lambda: with_signature(GNANPlus(5, 8, 3, directed=True)),
 }
 
 

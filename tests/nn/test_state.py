@@ -26,7 +26,7 @@ MODELS = {
     "top-k": lambda: GNAN(6, 4, 3, k=4),
     "threshold": lambda: GNAN(6, 4, 3, threshold=1e-3),
     "eigendecomposition": lambda: GNAN(6, 4, 3, order=None),
-    "plus": lambda: GNANPlus(6, 4, 3, k=4),
+    "plus": lambda: GNANPlus(6, 4, 3),
 }
 
 

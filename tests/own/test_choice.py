@@ -74,7 +74,7 @@ def test_test_labels_play_no_part_in_the_choice():
 
 def test_a_setting_reaches_every_method_that_has_it():
     kept = quick(block_model(40), epochs=1, settings={"k": 3, "residual": False}).best_runs
-    assert [run.settings.get("k") for run in kept.values()] == [3, 3, None, None]
+    assert [run.settings.get("k") for run in kept.values()] == [None, 3, None, None]
     assert kept["deep-gcn"].settings["residual"] is False
 
 
@@ -82,8 +82,8 @@ def test_a_large_graph_goes_without_exact_attention_unless_asked(monkeypatch):
     monkeypatch.setattr(module, "LARGEST_COMPONENT", 39)
     data = block_model(40)
     comparison = quick(data, epochs=1)
-    assert [*comparison.best_runs] == ["deep-gcn", "mlp"]
-    assert "GNAN+ and GNAN-K were left out" in comparison.describe()[-1]
+    assert [*comparison.best_runs] == ["gnan-plus", "deep-gcn", "mlp"]
+    assert "GNAN-K was left out" in comparison.describe()[-1]
     assert len(quick(data, epochs=1, settings={"candidates": 20}).best_runs) == 4
     halves = data.edge_index[:, (data.edge_index % 2).sum(0) != 1]
     kept = quick(data.update({"edge_index": halves}), epochs=1).best_runs
@@ -199,6 +199,7 @@ def test_a_hubs_leaves_are_counted_and_only_the_rows_shown_are_made(method, monk
         torch, "sparse_coo_tensor", lambda at, *a, **k: made.append(at) or real(at, *a, **k)
     )
     html = predictions_section(comparison)
-    assert {row for at in made for row in at[1].tolist()} == {0, 1}
+    assert {row for at in made for row in at[1].tolist()} == ({0, 1} if made else set())
+    assert made or method == "gnan-plus"
     assert "nodes equally" in html
     assert [leaf for leaf in range(2, 200) if f">{leaf} (" in html or f", {leaf} (" in html] == []

@@ -86,7 +86,7 @@ def test_the_command_writes_predictions_a_model_and_a_report(command, tmp_path):
     assert "GNAN-K & 1 & " in files["scores.tex"]
 
 
-def test_the_report_on_gnan_plus_gives_its_gains_and_filters(command, tmp_path):
+def test_the_report_on_gnan_plus_gives_its_gains(command, tmp_path):
     result = CliRunner().invoke(app, [*command, "--method", "gnan-plus", "-p", "norm", "batch"])
     assert result.exit_code == 0, result.output
     graph = read_graph(tmp_path / "edges.csv", tmp_path / "nodes.csv", "kind")
@@ -94,7 +94,6 @@ def test_the_report_on_gnan_plus_gives_its_gains_and_filters(command, tmp_path):
     assert loaded.predictions[:4].tolist() == DATA.y[:4].tolist()
     report = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert f"{loaded.model.gains[1]:.2f} to the shape of the graph" in report
-    assert report.count("data:image/png") == 1
     assert "GNAN+ on your graph" in report
 
 

@@ -35,8 +35,12 @@ ALL_GRAPHS = (*GRAPHS, "citeseer", "pubmed")
 ALL_MODELS = {name: name for name in ("chebyshev", "appnp", "gnan-2hop")} | MODELS
 """With these, the ``paper`` profile is the final comparison, whose plan precedes its runs."""
 WITH_CANDIDATES = ("actor", "minesweeper")
-UNTUNED = ("citeseer", "pubmed", "physics")
-"""Graphs on which GNAN+'s defaults are published with no search beside them."""
+UNSEEN = ("physics",)
+"""No search runs on these, and GNAN+ was not trained on them until its design was fixed."""
+_ABLATED = {"texas": 10, "wisconsin": 10, "chameleon": 4, "chameleon-filtered": 4}
+_ABLATED |= {"squirrel-filtered": 4, "minesweeper": 2, "cora": 4}
+_UNTUNED_RUNS = {"pubmed": 3, "physics": 3}
+"""The graphs and runs that the published profile affords: of the ablation, and of the defaults."""
 TRIALS, PAPER_TRIALS = 20, 60
 PAPER_SEEDS = 3
 """On each WebKB split, where a change of rounding can move a run by many points."""
@@ -233,8 +237,9 @@ def plus_ablation(
     store: Store | None = None,
 ) -> list[Cell]:
     """Tuned GNAN+, and its settings without each ingredient in turn, with no new search."""
-    cells = []
-    for cell in fair_fight(profile, graphs, "gnan-plus", trials, runs, store=store):
+    cells, afforded = [], _ABLATED if profile == "published" else {}
+    for cell in fair_fight(profile, graphs or [*afforded], "gnan-plus", trials, runs, store=store):
+        cell = replace(cell, runs=cell.runs[: runs or afforded.get(cell.dataset)])
         cells.append(cell)
         for ingredient in chosen("ingredient", ingredients, INGREDIENTS):
             ablated = tuple(_without(run, ingredient) for run in cell.runs)
@@ -245,12 +250,17 @@ def plus_ablation(
 def plus_defaults(
     profile: str = "published", graphs: Names | None = None, runs: int | None = None
 ) -> list[Cell]:
-    """GNAN+ with ``fit``'s settings, stopped by each graph's own metric."""
-    cells, usual = [], ["texas"] if profile == "quick" else [*GRAPHS, *UNTUNED]
+    """GNAN+ with ``fit``'s settings; where no search is planned, beside its MLP and GCN."""
+    cells, usual = [], ["texas"] if profile == "quick" else [*ALL_GRAPHS, *UNSEEN]
     for graph in chosen("graph", graphs or usual, NODE_SETS):
-        settings = fit_defaults()["gnan-plus"] | protocol(graph, profile)
         count = _count(graph, profile, runs)
-        cells.append(Cell(graph, "gnan-plus", node_runs("gnan-plus", graph, settings, count)))
+        if runs is None and profile == "published":
+            count = _UNTUNED_RUNS.get(graph, count)
+        rules = protocol(graph, profile)
+        limits = {name: rules[name] for name in ("max_epochs", "metric") if name in rules}
+        for method in ["gnan-plus"] if graph in ALL_GRAPHS else ["mlp", "gcn", "gnan-plus"]:
+            settings = fit_defaults()[method] | limits
+            cells.append(Cell(graph, method, node_runs(method, graph, settings, count)))
     return cells
 
 

@@ -45,17 +45,11 @@ def own_problem(own: Graph, split: int, device: torch.device, row_norm: int) -> 
     return replace(Problem.of(bare, 0, device), x=x)
 
 
-def problem_under(settings: Mapping[str, Any], spec: RunSpec, device: torch.device) -> Problem:
-    """With the features scaled, and the edges read, as these settings say."""
-    problem = problem_of(spec, device, row_norm=settings.get("row_norm", 1))
-    return (
-        replace(problem, edge_index=problem.listed_edges) if settings.get("directed") else problem
-    )
-
-
 def run(spec: RunSpec, device: torch.device) -> Outcome:
     """Train one node classifier."""
-    problem = problem_under(spec.settings, spec, device)
+    problem = problem_of(spec, device, row_norm=spec.settings.get("row_norm", 1)).under(
+        spec.settings
+    )
     return outcome(build_model(spec.method, spec.settings, problem), problem, spec.settings)
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from gnan_lib.errors import StudyError
-from gnan_lib.study.runners.node import problem_under
+from gnan_lib.study.runners.node import problem_of
 from gnan_lib.study.spec import Outcome, RunSpec
 from gnan_lib.training import progress
 from gnan_lib.training.node import train
@@ -99,5 +99,6 @@ def search(
 
 def run(spec: RunSpec, device: torch.device) -> Outcome:
     """Search ``settings["space"]`` for ``settings["trials"]`` trials."""
-    problem = problem_under(spec.settings["fixed"], spec, device)
+    fixed = spec.settings["fixed"]
+    problem = problem_of(spec, device, row_norm=fixed.get("row_norm", 1)).under(fixed)
     return search(spec.method, problem, **spec.settings, seed=spec.seed)
