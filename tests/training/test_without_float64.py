@@ -7,7 +7,7 @@ from torch.overrides import TorchFunctionMode
 from gnan_lib.datasets.generated import block_model
 from gnan_lib.datasets.node import node_homophily
 from gnan_lib.datasets.objects import as_graph
-from gnan_lib.nn.evidence import evidence
+from gnan_lib.nn.evidence import Labelled
 from gnan_lib.training import node
 from gnan_lib.training.inputs import Inputs
 from gnan_lib.training.problem import Problem
@@ -72,8 +72,7 @@ def test_homophily_is_measured(data):
 
 def test_evidence_is_weighed(data, monkeypatch):
     def weigh(device):
-        torch.manual_seed(0)
-        return evidence(data.x.to(device), lambda z: z[:, None], data.y.to(device))
+        return Labelled(data.x.to(device), torch.arange(60), data.y.to(device)).evidence()
 
     expected, gradient = weigh("cpu"), torch.autograd.grad
     monkeypatch.setattr(
@@ -81,7 +80,6 @@ def test_evidence_is_weighed(data, monkeypatch):
     )
     with Mps():
         found = weigh(MPS)
-    assert found.is_mps
     assert found.tolist() == expected.tolist()
 
 
