@@ -1,6 +1,6 @@
-"""A training epoch of the graph classifier, beside the same network in plain PyG."""
+"""The graph classifier's epoch beside plain PyG's, and the pooling layer beside ``SAGPooling``."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,18 +9,28 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.data import Batch, Data
 from torch_geometric.loader import DataLoader
-from torch_geometric.nn import TopKPooling, global_max_pool, global_mean_pool
+from torch_geometric.nn import (
+    GATConv,
+    GCNConv,
+    SAGPooling,
+    TopKPooling,
+    global_max_pool,
+    global_mean_pool,
+)
 
 from gnan_lib.bench.timing import race
 from gnan_lib.datasets import tu
 from gnan_lib.nn.graph_collection import GraphCollection
 from gnan_lib.nn.graph_engines import Engine, TensorEngine, fastest_engine
 from gnan_lib.nn.graph_network import WIDTH, GraphClassifier
+from gnan_lib.nn.graph_pooling import SelfAttentionPooling
 from gnan_lib.study.experiments.graph import BATCH_SIZE, LEARNING_RATE
 from gnan_lib.training.graph import train_epoch
 
 ROUNDS = {"proteins": 5, "nci1": 5, "dd": 3}
 RIVAL = "PyG GATConv + TopKPooling"
+LAYER_BATCHES = {"proteins": (4, 16, BATCH_SIZE, 256), "dd": (4, 16, BATCH_SIZE, 128)}
+LAYER = "gnan-lib SelfAttentionPooling"
 
 
 class PlainNetwork(nn.Module):
@@ -74,8 +84,57 @@ def _model(graphs: GraphCollection, device: torch.device, pooling: str) -> Graph
     return GraphClassifier(graphs.x.size(1), int(graphs.labels.max()) + 1, pooling).to(device)
 
 
-def measure(device: torch.device, rounds: dict[str, int] = ROUNDS) -> list[dict[str, Any]]:
-    """Median seconds an epoch. On a CPU, PyG may use every core; the kernel uses one."""
+def _layer_rows(device: torch.device, dataset: str, size: int) -> list[dict[str, Any]]:
+    """Forward and backward after the first block, where one-hot features tie most often.
+
+    ``speed_up`` is over the faster ``SAGPooling``: with PyG's default scorer, or with its paper's.
+    """
+    graphs = tu.load(dataset).to(device)
+    torch.manual_seed(size)
+    conv, batches = GATConv(graphs.x.size(1), WIDTH).to(device), []
+    for numbers in torch.randperm(len(graphs)).split(size)[: max(2, 300 // size)][:8]:
+        x, edge_index, batch = graphs.batch(numbers)
+        with torch.no_grad():
+            x, attention = conv(x, edge_index, return_attention_weights=True)
+        leaves = x.relu().requires_grad_(), attention[1].requires_grad_()
+        batches.append((leaves, edge_index, batch, attention, torch.randn_like(x)))
+
+    def passes(pool: nn.Module) -> None:
+        for leaves, edge_index, batch, attention, gradient in batches:
+            more = {} if isinstance(pool, SAGPooling) else {"attention": attention}
+            pooled = pool(leaves[0], edge_index, batch=batch, **more)[0]
+            wanted = (*leaves, *pool.parameters())
+            torch.autograd.grad(pooled, wanted, gradient[: len(pooled)], allow_unused=True)
+
+    pools = {
+        "PyG SAGPooling": SAGPooling(WIDTH, 0.8),
+        "PyG SAGPooling with GCNConv": SAGPooling(WIDTH, 0.8, GCNConv),
+        LAYER: SelfAttentionPooling(WIDTH, 0.8),
+    }
+    nodes = sum(len(batch) for _, _, batch, *_ in batches) // len(batches)
+    rivals = {name: partial(passes, pool.to(device)) for name, pool in pools.items()}
+    # Small ties are settled in plain Python at first, which a long warm-up uses up.
+    times = race(rivals, device, 3 if nodes > 4000 else 9, 1 if nodes > 256 else 15)
+    best = min(seconds for name, seconds in times.items() if name != LAYER)
+    return [
+        {
+            "kind": "layer",
+            "work": f"{size} graphs of {dataset.upper()}",
+            "nodes": nodes,
+            "implementation": name,
+            "seconds": seconds / len(batches),
+            "speed_up": best / seconds,
+        }
+        for name, seconds in times.items()
+    ]
+
+
+def measure(
+    device: torch.device,
+    rounds: dict[str, int] = ROUNDS,
+    layer_batches: Mapping[str, Sequence[int]] = LAYER_BATCHES,
+) -> list[dict[str, Any]]:
+    """Median seconds an epoch, then a layer's call. PyG may use every core; the kernels use one."""
     rows = []
     for dataset, count in rounds.items():
         graphs = tu.load(dataset)
@@ -94,6 +153,7 @@ def measure(device: torch.device, rounds: dict[str, int] = ROUNDS) -> list[dict[
         times = race(rivals, device, count)
         rows += [
             {
+                "kind": "epoch",
                 "work": f"training epoch, {dataset.upper()}",
                 "implementation": name,
                 "seconds": seconds,
@@ -101,4 +161,6 @@ def measure(device: torch.device, rounds: dict[str, int] = ROUNDS) -> list[dict[
             }
             for name, seconds in times.items()
         ]
+    for dataset, sizes in layer_batches.items():
+        rows += [row for size in sizes for row in _layer_rows(device, dataset, size)]
     return rows

@@ -7,14 +7,13 @@ while every activation is still in cache. Nothing is collated, and only a tie al
 import numpy as np
 
 from gnan_lib.kernels.graph_arrays import TILE, Array, Block, Dense, Network, Rows, Scratch, Tape
-from gnan_lib.kernels.graph_ties import ROUNDING, borrowing, settle
+from gnan_lib.kernels.graph_ties import SLACK, borrowing, settle
 from gnan_lib.kernels.simd import absolute, fma, store, total, where, wide
 
 WIDTH, HALF = 128, 64
 load, splat = wide(WIDTH)
 load_half, splat_half = wide(HALF)
 
-SLACK = np.float32(ROUNDING * np.finfo(np.float32).eps)
 ZERO, ONE = np.float32(0), np.float32(1)
 NEGATIVE_SLOPE = np.float32(0.2)
 PROJECTION, ATTENTION, ITERATED, UNIFORM, CONVOLUTION, RANDOM = range(6)

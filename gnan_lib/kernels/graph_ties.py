@@ -14,6 +14,7 @@ from gnan_lib.kernels.jit import kernel
 
 ROUNDING = 16
 """Scores tie within this many units of roundoff, taken on the size of the terms that they sum."""
+SLACK = np.float32(ROUNDING * np.finfo(np.float32).eps)
 MARGIN = 64
 """Values tell tied nodes apart only if they differ by this many times the rounding."""
 LOOKAHEAD = 2**20
@@ -243,11 +244,12 @@ def _best_to_single_out(cells: _Cells, trial: _Cells, links: _Links, cell: int) 
 
 
 @_allocating
-def edge_classes(features: Array) -> Array:
-    """A number for each row of ``[E, D]``: the same for rows that are equal within rounding."""
-    cells = _one_cell(len(features))
-    _split_by_features(cells, np.int64(0), len(features), features, np.arange(len(features)))
-    return cells.cell[:-1]
+def _classify(edges: Array, features: Array, rows: Array) -> None:
+    """Give edges the same class if their ``rows`` of ``features`` are equal within rounding."""
+    cells = _one_cell(len(edges))
+    _split_by_features(cells, np.int64(0), len(edges), features, rows)
+    for e in range(len(edges)):
+        edges[e, 2] = cells.cell[e]
 
 
 @_allocating
@@ -255,9 +257,9 @@ def settle(order: Array, keep: int, score: Array, slack: Array, x: Array, edges:
     """Rearrange the nodes that tie with the last one kept, so that ``order[:keep]`` are to stay.
 
     Args:
-        order: One graph's nodes, numbered from 0, by falling score, ``[n]``.
-        score: ``[n]``.
-        slack: How far rounding may have moved each score, ``[n]``.
+        order: One graph's nodes, by falling score, ``[n]``.
+        score: One for each node.
+        slack: How far rounding may have moved each score.
         x: Features, with a row for each node.
         edges: Rows of two places in ``order`` and a class, ``[E, 3]``.
     """
@@ -269,7 +271,7 @@ def settle(order: Array, keep: int, score: Array, slack: Array, x: Array, edges:
         high += 1
     cells, links, rows = _one_cell(n), _link(n, edges), np.zeros(n, np.int64)
     for v in range(n):
-        rows[v], cells.key[v] = order[v], (v < low) + (v < high)
+        rows[v], cells.key[v] = order[v], int(v < low) + int(v < high)
     _split(cells, np.int64(0), n, 0.0)
     # Edges come first: they are exact, where values can lie at the rim of their tolerance.
     _refine_all(cells, links)
@@ -295,3 +297,39 @@ def settle(order: Array, keep: int, score: Array, slack: Array, x: Array, edges:
             order[kept], kept = rows[v], kept + 1
         else:
             order[dropped], dropped = rows[v], dropped + 1
+
+
+@_allocating
+def settle_batch(
+    order: Array, cuts: Array, score: Array, slack: Array, x: Array, edges: Array, attributes: Any
+) -> None:
+    """:func:`settle` in some graphs of a batch.
+
+    Args:
+        cuts: Each one's first place in ``order``, its nodes, and how many stay, ``[G, 3]``.
+        edges: The whole batch's, ``[2, E]``.
+        attributes: Their features, ``[E, D]``, or None.
+    """
+    owner, place = np.zeros(len(order), np.int64), np.zeros(len(order), np.int64)
+    for graph in range(len(cuts)):
+        for p in range(cuts[graph, 1]):
+            v = order[cuts[graph, 0] + p]
+            owner[v], place[v] = graph + 1, p
+    pointer, inside, count = np.zeros(len(cuts) + 2, np.int64), np.zeros(len(edges[0]), np.int64), 0
+    for e in range(len(inside)):
+        if 0 < owner[edges[0, e]] == owner[edges[1, e]]:
+            pointer[owner[edges[0, e]] + 1] += 1
+            inside[count], count = e, count + 1
+    for graph in range(len(cuts)):
+        pointer[graph + 2] += pointer[graph + 1]
+    links, origin = np.zeros((count, 3), np.int64), np.zeros(count, np.int64)
+    for e in inside[:count]:
+        at = pointer[owner[edges[0, e]]]
+        links[at, 0], links[at, 1], origin[at] = place[edges[0, e]], place[edges[1, e]], e
+        pointer[owner[edges[0, e]]] += 1
+    for graph in range(len(cuts)):
+        first, begin, end = cuts[graph, 0], pointer[graph], pointer[graph + 1]
+        if attributes is not None:
+            _classify(links[begin:end], attributes, origin[begin:end])
+        nodes = order[first : first + cuts[graph, 1]]
+        settle(nodes, cuts[graph, 2], score, slack, x, links[begin:end])

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch_geometric.utils import add_self_loops, remove_self_loops, scatter
 
+from gnan_lib.kernels.graph_pooling import SOFTMAX_ROUNDING
+
 Attention = tuple[Tensor, Tensor]
 FLOWS = ("source_to_target", "target_to_source")
 
@@ -22,12 +24,17 @@ def check_edges(index: Tensor, num_nodes: int, name: str = "edge_index") -> None
 def check_same_graph(index: Tensor, edge_index: Tensor, num_nodes: int) -> None:
     """The attention's index must hold these edges, as they are or with one self-loop a node."""
 
+    # PyG's convolutions keep the edges' order and put the loops last, which spares the sort.
+    given, added = index[:, : edge_index.size(1)], index[:, edge_index.size(1) :]
+    loops = torch.arange(num_nodes if added.numel() else 0, device=index.device).expand(2, -1)
+    if torch.equal(given, edge_index) and torch.equal(added, loops):
+        return
+
     def edges(pairs: Tensor) -> Tensor:
         return (pairs[0].long() * num_nodes + pairs[1]).sort().values
 
     looped = add_self_loops(remove_self_loops(edge_index)[0], num_nodes=num_nodes)[0]
-    # PyG's convolutions keep the edges' order, which spares the sort.
-    if not any(torch.equal(index, pairs) for pairs in (looped, edge_index)) and not any(
+    if not torch.equal(index, looped) and not any(
         torch.equal(edges(index), edges(pairs)) for pairs in (looped, edge_index)
     ):
         raise ValueError(
@@ -36,9 +43,8 @@ def check_same_graph(index: Tensor, edge_index: Tensor, num_nodes: int) -> None:
         )
 
 
-@torch.compiler.disable
-def oriented(attention: Attention | None, num_nodes: int, flow: str) -> Attention:
-    """The convolution's pair, checked, with the node that pays attention in the second row."""
+def as_pair(attention: Attention | None) -> Attention:
+    """Refuse what has not the form of a convolution's attention."""
     if not isinstance(attention, tuple | list) or len(attention) != 2:
         raise TypeError(
             "attention must be the pair (index, weights) that the convolution returns: "
@@ -51,18 +57,36 @@ def oriented(attention: Attention | None, num_nodes: int, flow: str) -> Attentio
             f"{list(index.shape)} and {list(alpha.shape)}. Pass the index that the "
             "convolution returned: it includes the self-loops."
         )
-    check_edges(index, num_nodes, "attention")
-    index = index.long() if flow == FLOWS[0] else index.long().flip(0)
-    if alpha.numel():
-        misfit = _misfit(alpha, index[1], num_nodes)
-        rounding = max(1e-3, 4 * torch.finfo(alpha.dtype).eps)
-        if misfit > rounding and _misfit(alpha, index[0], num_nodes) < min(misfit / 10, 0.05):
-            other = FLOWS[flow == FLOWS[0]]
-            raise ValueError(
-                f"attention is from a convolution with flow={other!r}. "
-                f"Give the pooling flow={other!r} too."
-            )
     return index, alpha
+
+
+def oriented(attention: Attention | None, num_nodes: int, flow: str) -> Attention:
+    """The convolution's pair, with the node that pays attention in the second row."""
+    index, alpha = as_pair(attention)
+    check_edges(index, num_nodes, "attention")
+    return index.long() if flow == FLOWS[0] else index.long().flip(0), alpha
+
+
+@torch.compiler.disable
+def is_softmax(alpha: Tensor, payer: Tensor, num_nodes: int) -> bool:
+    """Whether every node pays out 1 in these weights ``[E]``, as it does without dropout."""
+    alpha = alpha.detach().float()
+    excess = alpha.new_full((num_nodes,), -1).scatter_add_(0, payer, alpha)
+    return not num_nodes or float(excess.abs_().max()) < SOFTMAX_ROUNDING
+
+
+@torch.compiler.disable
+def check_flow(attention: Attention, num_nodes: int, flow: str) -> None:
+    """Refuse :func:`oriented` attention that is a softmax over the first row's edges instead."""
+    (receiver, payer), alpha = attention
+    misfit = _misfit(alpha, payer, num_nodes) if alpha.numel() else 0
+    rounding = max(1e-3, 4 * torch.finfo(alpha.dtype).eps)
+    if misfit > rounding and _misfit(alpha, receiver, num_nodes) < min(misfit / 10, 0.05):
+        other = FLOWS[flow == FLOWS[0]]
+        raise ValueError(
+            f"attention is from a convolution with flow={other!r}. "
+            f"Give the pooling flow={other!r} too."
+        )
 
 
 def _misfit(alpha: Tensor, payer: Tensor, num_nodes: int) -> float:

@@ -13,9 +13,7 @@ from torch_geometric.utils import remove_self_loops, scatter
 from gnan_lib.choices import check_choice
 from gnan_lib.methods import GRAPH_METHODS
 from gnan_lib.nn.graph_checks import Attention, check_edges
-from gnan_lib.nn.graph_pooling import (
-    Pooled,
-)
+from gnan_lib.nn.graph_pooling import Pooled
 
 WIDTH = 128
 BLOCKS = 3

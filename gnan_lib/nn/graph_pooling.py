@@ -1,5 +1,7 @@
 """Top-k graph poolings: one selection step, and a score for each method."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch_geometric.nn import GCNConv
@@ -7,8 +9,10 @@ from torch_geometric.nn.inits import reset
 from torch_geometric.utils import scatter
 
 from gnan_lib.choices import whole_number
-from gnan_lib.nn.graph_checks import FLOWS, Attention, check_edges, check_same_graph, oriented
-from gnan_lib.nn.graph_selection import select_nodes
+from gnan_lib.nn import graph_checks as checks
+from gnan_lib.nn import graph_fused as fused
+from gnan_lib.nn.graph_checks import FLOWS, Attention
+from gnan_lib.nn.graph_selection import Graphs, select_nodes
 
 Pooled = tuple[Tensor, Tensor, Tensor | None, Tensor, Tensor, Tensor]
 
@@ -21,11 +25,15 @@ def received_attention(attention: Attention, num_nodes: int, iterations: int = 1
             attention that i pays to j; the weights ``[E, heads]`` are averaged over heads.
     """
     (receiver, payer), alpha = attention
-    alpha = alpha.mean(dim=1) if alpha.dim() == 2 else alpha
-    centrality = alpha.new_ones(num_nodes)
-    for _ in range(iterations):
+    alpha = _head_mean(alpha)
+    centrality = scatter(alpha, receiver, dim_size=num_nodes)
+    for _ in range(iterations - 1):
         centrality = scatter(centrality[payer] * alpha, receiver, dim_size=num_nodes)
     return centrality
+
+
+def _head_mean(alpha: Tensor) -> Tensor:
+    return alpha.mean(dim=1) if alpha.dim() == 2 and alpha.size(1) > 1 else alpha.flatten()
 
 
 def _rescaled(attention: Attention, num_nodes: int) -> Attention:
@@ -88,30 +96,38 @@ class ScoredPooling(nn.Module):
         """
         if x.dim() != 2 or x.size(1) != self.in_channels:
             raise ValueError(f"x must be [nodes, {self.in_channels}], not {list(x.shape)}.")
-        check_edges(edge_index, len(x))
+        checks.check_edges(edge_index, len(x))
         if batch is None:
             batch = edge_index.new_zeros(len(x))
         if batch.shape != x.shape[:1]:
             raise ValueError(f"batch must be [{len(x)}], one graph a node: {list(batch.shape)}.")
         if (batch < 0).any():
             raise ValueError(f"batch counts graphs from 0, but holds {int(batch.min())}.")
-        score = self.score(x, edge_index, attention)
         if edge_attr is not None and edge_attr.shape[:1] != edge_index.shape[1:]:
             raise ValueError(
                 f"edge_attr must have {edge_index.size(1)} rows, one an edge: "
                 f"{list(edge_attr.shape)}."
             )
+        pooled, gate, kept, stays, ends = self._pool(
+            Graphs(x, edge_index, edge_attr, batch), attention
+        )
+        edge_attr = None if edge_attr is None else edge_attr.index_select(0, stays)
+        return pooled, ends, edge_attr, batch.index_select(0, kept), kept, gate
+
+    def _pool(self, graphs: Graphs, attention: Attention | None) -> tuple[Tensor, ...]:
+        """The gated features, the gates, the nodes and edges that stay, and those edges' ends."""
+        x, edge_index = graphs.x, graphs.edge_index
+        score = self.score(x, edge_index, attention)
         with torch.no_grad():
             size = score.abs() + self.term_size(x)
-        kept = select_nodes(score, size, x, edge_index, edge_attr, batch, self.ratio)
-        gate = self.gate(score[kept])
+        kept = select_nodes(score, size, graphs, self.ratio)
+        gate = self.gate(score.index_select(0, kept))
         number = kept.new_full((len(x),), -1)
         number[kept] = torch.arange(len(kept), device=kept.device)
-        edge_index = number[edge_index]
-        stays = (edge_index >= 0).all(dim=0)
-        edge_attr = None if edge_attr is None else edge_attr[stays]
+        ends = number.index_select(0, edge_index.flatten()).view(edge_index.shape)
+        (stays,) = torch.where((ends[0] | ends[1]) >= 0)
         pooled = x.index_select(0, kept) * gate[:, None]
-        return pooled, edge_index[:, stays], edge_attr, batch[kept], kept, gate
+        return pooled, gate, kept, stays, ends.gather(1, stays.expand(2, -1))
 
     def extra_repr(self) -> str:
         return f"{self.in_channels}, ratio={self.ratio}"
@@ -173,17 +189,38 @@ class SelfAttentionPooling(ProjectionPooling):
 
     def centrality(self, attention: Attention | None, num_nodes: int) -> Tensor:
         """The attention term of the score, ``[N]``."""
-        paid = self._paid(oriented(attention, num_nodes, self.flow), num_nodes)
-        return received_attention(paid, num_nodes, self.iterations)
+        index, alpha = checks.oriented(attention, num_nodes, self.flow)
+        paid = index, _head_mean(alpha)
+        if not checks.is_softmax(paid[1], index[1], num_nodes):
+            checks.check_flow((index, alpha), num_nodes, self.flow)
+            paid = _rescaled((index, alpha), num_nodes) if self.training else paid
+        return received_attention(self._paid(paid, num_nodes), num_nodes, self.iterations)
 
     def _paid(self, attention: Attention, num_nodes: int) -> Attention:
-        return _rescaled(attention, num_nodes) if self.training else attention
+        return attention
+
+    def _centrality_on(self, edge_index: Tensor, attention: Any, num_nodes: int) -> Tensor:
+        centrality = self.centrality(attention, num_nodes)
+        checks.check_same_graph(attention[0], edge_index, num_nodes)
+        return centrality
 
     def score(self, x: Tensor, edge_index: Tensor, attention: Attention | None) -> Tensor:
-        centrality = self.centrality(attention, len(x))
-        if attention is not None:
-            check_same_graph(attention[0], edge_index, len(x))
+        centrality = self._centrality_on(edge_index, attention, len(x))
         return super().score(x, edge_index, None) + centrality
+
+    def _pool(self, graphs: Graphs, attention: Attention | None) -> tuple[Tensor, ...]:
+        index, alpha = checks.as_pair(attention)
+        # A subclass may score or gate in a way of its own.
+        if type(self) is not SelfAttentionPooling or not fused.serves(graphs, self.weight, alpha):
+            return super()._pool(graphs, attention)
+        side, nodes = FLOWS.index(self.flow), len(graphs.x)
+        paid, receiver = _head_mean(alpha), index[side]
+        if self.iterations > 1 or not fused.is_plain(index, paid, 1 - side, graphs):
+            paid = self._centrality_on(graphs.edge_index, attention, nodes)
+            receiver = torch.arange(nodes)
+        return fused.Pool.apply(
+            graphs.x, self.weight, paid, receiver, self.offset, graphs, self.ratio
+        )
 
     def extra_repr(self) -> str:
         return f"{super().extra_repr()}, iterations={self.iterations}"

@@ -1,40 +1,56 @@
 """The step that every graph pooling shares: which nodes stay, given their scores."""
 
+import time
 from fractions import Fraction
-from typing import Any
+from functools import cache
+from types import FunctionType
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gnan_lib.kernels.graph_ties import ROUNDING, edge_classes, settle
+from gnan_lib.kernels import graph_ties
 from gnan_lib.kernels.jit import array
 
+Sizes = TypeVar("Sizes", Tensor, np.ndarray)
 
-def kept_count(sizes: Tensor, ratio: float) -> Tensor:
+FEWEST_NODES = 256
+"""Smaller inputs are not worth waiting for the compiler."""
+_interpreter_seconds = 0.3
+"""What small ties may still spend before their kernel is compiled, or loaded from disk."""
+
+
+class Graphs(NamedTuple):
+    """A batch, as a pooling is given it."""
+
+    x: Tensor
+    edge_index: Tensor
+    edge_attr: Tensor | None
+    batch: Tensor
+
+
+@cache
+def _share(ratio: float) -> tuple[int, int]:
+    return max(Fraction(ratio).limit_denominator(10**6), Fraction(1, 10**6)).as_integer_ratio()
+
+
+def kept_count(sizes: Sizes, ratio: float) -> Sizes:
     """⌈ratio · n⌉ for each size n, in integers: in floats, 0.55 · 100 rounds up to 56."""
-    share = max(Fraction(ratio).limit_denominator(10**6), Fraction(1, 10**6))
-    return (sizes * share.numerator + share.denominator - 1) // share.denominator
+    kept, of = _share(ratio)
+    return (sizes * kept + (of - 1)) // of
 
 
 @torch.compiler.disable
-def select_nodes(
-    score: Tensor,
-    size: Tensor,
-    x: Tensor,
-    edge_index: Tensor,
-    edge_attr: Tensor | None,
-    batch: Tensor,
-    ratio: float,
-) -> Tensor:
+def select_nodes(score: Tensor, size: Tensor, graphs: Graphs, ratio: float) -> Tensor:
     """The best ⌈ratio · n⌉ nodes of each graph, best first.
 
     Args:
         size: The size of the terms that each score sums, ``[N]``. It says which scores tie.
-        x: With the edges and their features, what settles a tie at the cut.
+        graphs: Their features and edges settle a tie at the cut.
     """
-    given = (score, size, x, edge_index, edge_attr, batch)
-    return _Selection.apply(*(None if part is None else part.detach() for part in given), ratio)
+    given = (None if part is None else part.detach() for part in (score, size, *graphs))
+    return _Selection.apply(ratio, *given)
 
 
 class _Selection(torch.autograd.Function):
@@ -42,27 +58,20 @@ class _Selection(torch.autograd.Function):
 
     @staticmethod
     def forward(*inputs: Any) -> Tensor:
-        return _select(*inputs)
+        ratio, score, size, *graphs = inputs
+        return _select(score, size, Graphs(*graphs), ratio)
 
     @staticmethod
     def setup_context(*_: Any) -> None:
         pass
 
 
-def _select(
-    score: Tensor,
-    size: Tensor,
-    x: Tensor,
-    edge_index: Tensor,
-    edge_attr: Tensor | None,
-    batch: Tensor,
-    ratio: float,
-) -> Tensor:
+def _select(score: Tensor, size: Tensor, graphs: Graphs, ratio: float) -> Tensor:
     dtype = torch.promote_types(score.dtype, torch.float32)
     score = score.to(dtype)
-    slack = (ROUNDING * torch.finfo(dtype).eps * size.to(dtype)).nan_to_num(posinf=0)
+    slack = (graph_ties.ROUNDING * torch.finfo(dtype).eps * size.to(dtype)).nan_to_num(posinf=0)
     order = score.argsort(descending=True, stable=True)
-    graph, by_graph = batch[order].sort(stable=True)
+    graph, by_graph = graphs.batch[order].sort(stable=True)
     order = order[by_graph]
     start = torch.searchsorted(graph, graph)
     sizes = torch.searchsorted(graph, graph, right=True) - start
@@ -71,42 +80,29 @@ def _select(
     last = order[cuts - 1]
     cuts = cuts[score[order[cuts]] >= score[last] - slack[last]]
     if len(cuts):
-        tied = torch.stack([start[cuts], sizes[cuts], keep[cuts]], dim=1)
-        values = [array(value.cpu().to(dtype)) for value in (score, slack, x)]
-        edges = _edges_by_place(order, start, edge_index)
-        order = _settled(array(order.cpu()), tied.tolist(), values, edges, edge_attr).to(order)
+        tied = array(torch.stack([start[cuts], sizes[cuts], keep[cuts]], dim=1).cpu())
+        values = (array(value.to("cpu", dtype)) for value in (score, slack, graphs.x))
+        settled, edges = order.cpu(), array(graphs.edge_index.to("cpu", torch.int64))
+        settle_ties(settled.numpy(), tied, *values, edges, edge_attr=graphs.edge_attr)
+        order = settled.to(order.device)
     return order[rank < keep]
 
 
-def _edges_by_place(order: Tensor, start: Tensor, edge_index: Tensor) -> np.ndarray:
-    """For each edge, its graph's first place in ``order`` and its two ends' places from there."""
-    ends = order.argsort()[edge_index]
-    first, other = start[ends]
-    return array(torch.stack([first.where(first == other, -1), *(ends - first)]).cpu())
-
-
-def _settled(
-    order: np.ndarray,
-    tied: list[list[int]],
-    values: list[np.ndarray],
-    edges: np.ndarray,
-    edge_attr: Tensor | None,
-) -> Tensor:
-    """``order`` with the ties settled in these graphs: first place, nodes, and nodes to keep."""
+def settle_ties(order: np.ndarray, *arrays: np.ndarray, edge_attr: Tensor | None) -> None:
+    """Call ``graph_ties.settle_batch``: as plain Python, while that is the quicker way."""
+    global _interpreter_seconds
     attributes = None
     if edge_attr is not None and edge_attr.numel():
         rounded = edge_attr.is_floating_point() and edge_attr.dtype != torch.float64
         dtype = torch.float32 if rounded else torch.float64
-        attributes = array(edge_attr.cpu().to(dtype).reshape(len(edge_attr), -1))
-    by_graph = edges[0].argsort(kind="stable")
-    firsts = edges[0, by_graph]
-    for first, n, keep in tied:
-        own = by_graph[slice(*firsts.searchsorted([first, first + 1]))]
-        links = np.zeros((len(own), 3), np.int64)
-        links[:, :2] = edges[1:, own].T
-        if attributes is not None:
-            links[:, 2] = edge_classes(attributes[own])
-        nodes, places = order[first : first + n], np.arange(n)
-        settle(places, keep, *(value[nodes] for value in values), links)
-        nodes[:] = nodes[places]
-    return torch.from_numpy(order)
+        attributes = array(edge_attr.to("cpu", dtype).reshape(len(edge_attr), -1))
+    if len(order) >= FEWEST_NODES or _interpreter_seconds < 0:
+        graph_ties.settle_batch(order, *arrays, attributes)
+        return
+    start, scope = time.perf_counter(), dict(vars(graph_ties))
+    for name, kernel in vars(graph_ties).items():
+        if hasattr(kernel, "py_func"):
+            scope[name] = FunctionType(kernel.py_func.__code__, scope)
+    with np.errstate(all="ignore"):  # The hash overflows on purpose.
+        scope["settle_batch"](order, *arrays, attributes)
+    _interpreter_seconds -= time.perf_counter() - start

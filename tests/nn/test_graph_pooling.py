@@ -22,7 +22,7 @@ from gnan_lib.nn.graph_pooling import (
     UniformAttentionPooling,
     received_attention,
 )
-from gnan_lib.nn.graph_selection import select_nodes
+from gnan_lib.nn.graph_selection import Graphs, select_nodes
 
 NO_EDGES = torch.empty(2, 0, dtype=torch.long)
 
@@ -39,7 +39,7 @@ def attended(conv=GATConv, nodes=12, **options):
 
 
 def selected(score, batch, ratio):
-    return select_nodes(score, score.abs(), score[:, None], NO_EDGES, None, batch, ratio)
+    return select_nodes(score, score.abs(), Graphs(score[:, None], NO_EDGES, None, batch), ratio)
 
 
 def dense(attention):

@@ -92,6 +92,10 @@ def test_the_example_follows_one_test_graph(graphs, device):
 
 
 def test_the_benchmark_runs_every_rival(graphs):
-    rows = bench.measure(CPU, {"mutag": 1})
-    assert len({row["implementation"] for row in rows}) == 4
+    rows = bench.measure(CPU, {"mutag": 1}, {"mutag": [60]})
+    assert len({row["implementation"] for row in rows}) == 7
+    assert [row["kind"] for row in rows] == 4 * ["epoch"] + 3 * ["layer"]
+    assert rows[6]["speed_up"] == pytest.approx(
+        min(rows[4]["seconds"], rows[5]["seconds"]) / rows[6]["seconds"]
+    )
     assert rows[0]["implementation"] == bench.RIVAL
