@@ -5,7 +5,6 @@ transformers' forward pass does only as long as the encoder is :func:`untouched`
 """
 
 from collections.abc import Callable, Collection, Sequence
-from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import torch
@@ -15,6 +14,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from gnan_lib.nn.text_attention import attend, attention_received
 from gnan_lib.nn.text_packing import Packing
+from gnan_lib.nn.text_products import fastest_products
 
 
 class Block(NamedTuple):
@@ -98,7 +98,7 @@ def encode(
     biases: list[Tensor] = []
     # cuDNN's attention would compile a plan for every new width, and is not deterministic.
     kernels = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-    with sdpa_kernel(kernels) if states.is_cuda else nullcontext():
+    with sdpa_kernel(kernels) if states.is_cuda else fastest_products(states):
         for number, block in enumerate(blocks, start=1):
             projected = _project(block.projections, states)
             biases = biases or [_key_bias(mask, projected.dtype) for mask in packing.masks]

@@ -1,5 +1,7 @@
 """One fine-tuning step: AdamW with linear decay and clipping, in bf16 where the hardware has it."""
 
+import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -10,6 +12,7 @@ from torch import Tensor, nn
 from gnan_lib.nn.text_pooling import PooledClassifier
 
 Batch = Mapping[str, Tensor]
+_BEFORE_BF16 = re.compile(r"SSE41|AVX|AVX2.*|AVX512_CORE(_VNNI)?")
 
 
 def native_precision(device: torch.device) -> str:
@@ -17,7 +20,12 @@ def native_precision(device: torch.device) -> str:
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device)[0] >= 8
     else:
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        # oneDNN does the products, and may have been told to leave those instructions alone.
+        native = (
+            device.type == "cpu"
+            and torch.cpu._is_avx512_bf16_supported()
+            and not _BEFORE_BF16.fullmatch(os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper())
+        )
     return "bfloat16" if native else "float32"
 
 

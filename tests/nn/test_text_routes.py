@@ -9,6 +9,7 @@ import torch
 from text_samples import PACKED, gradients, sentences, small_model, take_the_padded_route
 from torch.nn.utils import prune
 
+from gnan_lib.nn import text_products
 from gnan_lib.nn.text_pooling import PooledClassifier, attention_centrality
 
 # One with a packed route, one that calls a registered attention function, and two that do not.
@@ -172,3 +173,23 @@ def test_a_used_model_can_be_pickled(family):
     model = small_model(family)
     expected = logits(model)
     assert_close(logits(pickle.loads(pickle.dumps(model))), expected)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+@pytest.mark.parametrize("family", ["bert", "distilbert"])
+@pytest.mark.parametrize("instructions", ["AVX2", "AVX512"])
+def test_onednn_trains_float32_alike_and_leaves_the_rest_alone(family, instructions, monkeypatch):
+    model, calls, apply = small_model(family), [], text_products.OneDNNLinear.apply
+    expected = gradients(model, logits(model))
+    monkeypatch.setattr(text_products, "on_amd", lambda: True)
+    monkeypatch.setattr(text_products, "_FEWEST_TERMS", 0)
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: instructions)
+    monkeypatch.setattr(
+        text_products.OneDNNLinear, "apply", lambda *a: calls.append(1) or apply(*a)
+    )
+    for context in (torch.no_grad(), torch.autocast("cpu", torch.bfloat16)):
+        with context:
+            logits(model)
+    assert not calls
+    assert_close(gradients(model, logits(model)), expected)
+    assert len(calls) == 3 * 4 * (3 if instructions == "AVX512" else 1)

@@ -1,10 +1,20 @@
 import json
+import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import transformers
-from text_samples import small_model, use_made_up_data, write_model, write_task
+from text_samples import (
+    sentences,
+    small_config,
+    small_model,
+    use_made_up_data,
+    write_model,
+    write_task,
+)
+from torch.utils.flop_counter import FlopCounterMode
 
 from gnan_lib.bench import text as benchmark
 from gnan_lib.datasets import glue
@@ -15,7 +25,7 @@ from gnan_lib.study.experiments import text as experiments
 from gnan_lib.study.runners import text
 from gnan_lib.training import text_data
 from gnan_lib.training.runtime import repeatable
-from gnan_lib.training.text_step import FineTuner
+from gnan_lib.training.text_step import FineTuner, native_precision
 
 CPU = torch.device("cpu")
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
@@ -239,10 +249,45 @@ def test_a_sentences_record_agrees_with_itself(model):
     assert record.metrics == pytest.approx(expected, abs=1e-3)
 
 
-def test_the_benchmark_times_every_rival(model):
-    rows = benchmark.measure(CPU, model, ["rte"])
-    rivals = [*benchmark.OURS, benchmark.TRAINER, benchmark.SCRIPT]
-    assert [(row["work"], row["implementation"]) for row in rows] == [
-        (work, name) for work in ("rte", "geometric mean") for name in rivals
-    ]
-    assert rows[2]["relative"] == rows[2]["seconds"] / rows[0]["seconds"]
+def test_the_benchmark_races_again_in_float32_where_there_is_bfloat16(model, monkeypatch):
+    # The stand-in is a process of its own, which would refuse the made-up rows.
+    accept = "import gnan_lib.datasets.glue as glue; glue.pinned = lambda *_: 'unpinned'\n"
+    accept += f"import runpy; runpy.run_module({benchmark.__name__!r}, run_name='__main__')"
+    start = subprocess.check_output
+    monkeypatch.setattr(
+        subprocess,
+        "check_output",
+        lambda command, env: start([command[0], "-c", accept, *command[3:]], env=env),
+    )
+    rows = pd.DataFrame(benchmark.measure(CPU, model, ["rte"]))
+    precisions = dict.fromkeys([native_precision(CPU), "float32"])
+    assert rows.precision.tolist() == [each for each in precisions for _ in range(4)]
+    assert rows.implementation[:2].tolist() == [next(iter(benchmark.OURS)), benchmark.TRAINER]
+    assert rows.relative[1] == pytest.approx(rows.seconds[1] / rows.seconds[0])
+
+
+@pytest.mark.parametrize("padded", [False, True])
+def test_the_benchmark_counts_operations_as_pytorch_does(padded):
+    encoder = transformers.AutoModel.from_config(small_config(), attn_implementation="eager")
+    batch = sentences((5, 9, 2))
+    with FlopCounterMode(display=False) as counter:
+        for length in (9, 9, 9) if padded else (5, 9, 2):
+            states = torch.randn(1, length, 16, requires_grad=True)
+            encoder.encoder(states).last_hidden_state.sum().backward()
+    assert benchmark._operations(encoder.config, batch, padded) == counter.get_total_flops()
+
+
+@pytest.mark.parametrize(
+    ("has_it", "limit", "precision"),
+    [
+        (False, "ALL", "float32"),
+        (True, "avx2", "float32"),
+        (True, "AVX512_CORE", "float32"),
+        (True, "AVX512_CORE_BF16", "bfloat16"),
+        (True, "", "bfloat16"),
+    ],
+)
+def test_bfloat16_is_never_emulated(has_it, limit, precision, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_it)
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", limit)
+    assert native_precision(CPU) == precision
