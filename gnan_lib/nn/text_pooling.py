@@ -2,10 +2,10 @@
 
 import copy
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -14,13 +14,12 @@ from transformers import AutoConfig, AutoModelForSequenceClassification, PreTrai
 from transformers.activations import ACT2FN
 from transformers.modeling_outputs import SequenceClassifierOutput
 
+from gnan_lib.choices import check_choice
 from gnan_lib.nn import text_checkpoints as checkpoints
 from gnan_lib.nn.text_attention import attention_received
 from gnan_lib.nn.text_families import build_encoder, layers_of
 from gnan_lib.nn.text_packing import send
-from gnan_lib.nn.text_routes import Route
-
-POOLINGS = ("cls", "mean", "max", "self-attention", "self-attention-sum")
+from gnan_lib.nn.text_routes import Grid, Route
 
 
 def attention_centrality(attentions: Sequence[Tensor], attention_mask: Tensor) -> Tensor:
@@ -62,25 +61,33 @@ def _shares(scores: Tensor) -> Tensor:
     return scores / scores.sum(dim=-1, keepdim=True).clamp_min(torch.finfo(scores.dtype).tiny)
 
 
-def _pool(pooling: str, states: Tensor, mask: Tensor, received: Tensor | None) -> Tensor:
-    """``[B, T, hidden]`` to ``[B, hidden]``, given the attention received, ``[layers, B, T]``."""
-    if pooling == "cls":  # The first real token, as the mean of that one alone.
-        mask = mask & (mask.cumsum(dim=1) == 1)
-    if pooling == "max":
-        return states.masked_fill(~mask[:, :, None], -torch.inf).amax(dim=1)
-    scores = (
-        mask.to(torch.promote_types(states.dtype, torch.float32))
-        if received is None
-        else received.mean(dim=0)
-    )
-    if pooling != "self-attention-sum":
-        scores = _shares(scores)
-    return (scores[:, :, None] * states).sum(dim=1)
+def _weighted(grid: Grid, scores: Tensor) -> Tensor:
+    return (scores[:, :, None] * grid.states).sum(dim=1)
+
+
+def _mean(grid: Grid, tokens: Tensor) -> Tensor:
+    exact = torch.promote_types(grid.states.dtype, torch.float32)
+    return _weighted(grid, _shares(tokens.to(exact)))
+
+
+class _Pooling(NamedTuple):
+    reduce: Callable[[Grid], Tensor]
+    """To ``[sentences, hidden]``."""
+    uses_attention: bool = False
+
+
+POOLINGS = {
+    # The first real token, as the mean of that one alone.
+    "cls": _Pooling(lambda grid: _mean(grid, grid.mask & (grid.mask.cumsum(dim=1) == 1))),
+    "mean": _Pooling(lambda grid: _mean(grid, grid.mask)),
+    "max": _Pooling(lambda grid: grid.states.where(grid.mask[:, :, None], -torch.inf).amax(dim=1)),
+    "self-attention": _Pooling(lambda grid: _weighted(grid, _shares(grid.received.mean(0))), True),
+    "self-attention-sum": _Pooling(lambda grid: _weighted(grid, grid.received.mean(0)), True),
+}
 
 
 def _chosen_layers(pooling: str, layers: Iterable[int] | None, depth: int) -> list[int]:
-    if pooling not in POOLINGS:
-        raise ValueError(f"Unknown pooling {pooling!r}. Choose one of: {', '.join(POOLINGS)}.")
+    check_choice("pooling", pooling, POOLINGS)
     if layers is None:
         return list(range(1, depth + 1))[-4:]
     chosen = list(layers) if isinstance(layers, Iterable) else []
@@ -229,10 +236,10 @@ class PooledClassifier(PreTrainedModel):
         """
         if cache is not None:  # Without this parameter, PEFT would skip the pooling in silence.
             raise ValueError("PooledClassifier takes no cache, so it cannot be prefix-tuned.")
-        pooling = self.config.pooling
+        pooling = POOLINGS[self.config.pooling]
         encoded = self._route(
             self.base_model,
-            self.config.pooling_layers if pooling.startswith("self-attention") else (),
+            self.config.pooling_layers if pooling.uses_attention else (),
             input_ids=input_ids,
             attention_mask=attention_mask,
             token_type_ids=token_type_ids,
@@ -241,7 +248,7 @@ class PooledClassifier(PreTrainedModel):
             output_attentions=output_attentions,
             output_hidden_states=output_hidden_states,
         )
-        pooled = encoded.by_sentence([_pool(pooling, *grid) for grid in encoded.grids])
+        pooled = encoded.by_sentence([pooling.reduce(grid) for grid in encoded.grids])
         # The head is tiny, and bf16 would round a regression's predictions to steps of 1/32.
         with torch.autocast("cuda" if pooled.is_cuda else "cpu", enabled=False):
             pooled = self._through_pooler(pooled.to(encoded.grids[0].states.dtype))

@@ -5,6 +5,7 @@ taken wherever nobody could tell the difference but by the clock and the dropout
 """
 
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import torch
@@ -132,11 +133,9 @@ class Route:
         scores = torch.stack([each.to(states.device) for each in received]) if layers else None
         found = {"attentions": attentions, "hidden_states": output.hidden_states}
         grid = Grid(states, mask.to(states.device), scores)
-        return Encoded([grid], _only, _only, {name: found[name] for name in outputs})
-
-
-def _only(grids: list[Tensor]) -> Tensor:
-    return grids[0]
+        return Encoded(
+            [grid], itemgetter(0), itemgetter(0), {name: found[name] for name in outputs}
+        )
 
 
 def _real_tokens(inputs: dict[str, Tensor]) -> Tensor:
