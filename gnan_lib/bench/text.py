@@ -1,8 +1,8 @@
 """A BERT-base fine-tuning step: ours beside transformers' ``Trainer``, on the same batches.
 
-``Trainer`` runs its own loop on ``BertForSequenceClassification``, with dynamic padding, SDPA,
-fused AdamW and our precision. After each of its steps a callback gives ours a turn, so a slow spell
-of the machine hits both. Data loading is not timed.
+``Trainer`` runs its own loop on ``BertForSequenceClassification``, with dynamic padding, fused
+AdamW, the faster attention and our precision. After each of its steps a callback gives ours a turn,
+so a slow spell of the machine hits both. Data loading is not timed.
 """
 
 import json
@@ -35,7 +35,7 @@ from gnan_lib.training.text_data import load_classifier, load_rows, shuffled_bat
 from gnan_lib.training.text_step import Batch, FineTuner, native_precision
 
 OURS = {"gnan-lib, self-attention pooling": "self-attention", "gnan-lib, CLS pooling": "cls"}
-TRAINER = "Trainer, dynamic padding, SDPA, fused AdamW"
+TRAINER = "Trainer, dynamic padding, fused AdamW"
 AVX2_ONLY = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
@@ -126,8 +126,10 @@ def _race(
     for name, pooling in list(OURS.items())[: 1 if device.type == "cpu" else None]:
         classifier = load_classifier(model, pooling=pooling, num_hidden_layers=depth).to(device)
         tuners[name] = FineTuner(classifier, _LEARNING_RATE, len(turns), precision)
+    # With dropout a processor has no fused attention, and SDPA's substitute is slower than eager.
+    attention = "eager" if device.type == "cpu" else "sdpa"
     rival = AutoModelForSequenceClassification.from_pretrained(
-        model, attn_implementation="sdpa", num_hidden_layers=depth
+        model, attn_implementation=attention, num_hidden_layers=depth
     )
     laps: dict[tuple[str, str], list[tuple[float, int]]] = defaultdict(list)
 
