@@ -204,7 +204,7 @@ def read_edges(
             f"{path.name}: row {number} was read as {role}, and columns {' and '.join(titles)} "
             "as the ends."
         )
-    pairs, seen, loops, repeats = [], set(), [], []
+    pairs, seen, loops, repeats = [], set(), list[int](), list[int]()
     for index, cells in enumerate(zip(*map(sheet.column, ends), strict=True)):
         if min(pair := (position(cells[0]), position(cells[1]))) < 0:
             node = min(cells, key=position)

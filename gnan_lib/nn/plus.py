@@ -266,7 +266,7 @@ class GNANPlus(nn.Module):
                 weights = self.from_signature * (self.structure * self.gains[1])
                 out.mul_(self.gains[0]).addmm_(self._signature(operators), weights)
             elif self.without == "own-path":
-                out = x.clone()
+                out = x.clone()  # type: ignore[union-attr]
             elif self.without != "residuals":
                 out += x
             scales = self.gains[4:, None] if depth else self._first_scales(operators.heads)

@@ -69,12 +69,12 @@ def scores_section(comparison: Comparison) -> str:
 def _shares(fitted: Fitted, nodes: Tensor) -> Tensor:
     """``[nodes, N]``: how these nodes divide their first layer's attention, over all heads."""
     model, graph = fitted.model, (fitted.problem.edge_index, fitted.problem.nodes)
-    rows, weights = nodes.to(graph[0].device), fitted.problem.weights
+    rows, weights = nodes.to(graph[0].device), fitted.problem.edge_weight
     if isinstance(model, GNANPlus):
-        sizes = model.head_weights(*graph, rows, **weights).cpu().sum(0)
+        sizes = model.head_weights(*graph, rows, weights).cpu().sum(0)
     else:
         assert isinstance(model, GNAN)
-        matrix = model.layers[0].attention(*graph, rows=rows, **weights)
+        matrix = model.layers[0].attention(*graph, rows=rows, edge_weight=weights)
         sizes = matrix.cpu().index_select(1, nodes).to_dense().sum(0)
     return sizes / sizes.sum(1, keepdim=True).clamp(min=1e-30)
 

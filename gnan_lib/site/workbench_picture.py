@@ -29,13 +29,15 @@ def first_layer(run: Run, node: int) -> tuple[np.ndarray, np.ndarray] | None:
     assert run.problem
     model, graph = run.model, (run.problem.edge_index, run.problem.nodes)
     row = torch.tensor([node], device=graph[0].device)
-    powers, weights = walk_coefficients(2), run.problem.weights
+    powers, weights = walk_coefficients(2), run.problem.edge_weight
     if isinstance(model, GNAN):
         series = model.layers[0].coefficients()
-        matrix = model.layers[0].attention(*graph, rows=row, **weights).index_select(1, row)
+        matrix = (
+            model.layers[0].attention(*graph, rows=row, edge_weight=weights).index_select(1, row)
+        )
     elif isinstance(model, GNANPlus):
         series = powers[[1, 1] if model.reading.directed else [1, 2]] * model.gains[2:4, None].cpu()
-        matrix = model.head_weights(*graph, row, **weights)
+        matrix = model.head_weights(*graph, row, weights)
     elif isinstance(model, TwoHopGNAN):
         series = model.mix(model.first).T.cpu().float() @ powers
         matrix = model.attend(run.problem.listed_edges, graph[1])[0].matrix().index_select(1, row)
