@@ -146,28 +146,29 @@ else:
 
 
 # %% tags=["hide-input"]
-def change(estimate):
-    return f"<b>{shaded(estimate.mean)}</b>" if estimate.excludes_zero else shaded(estimate.mean)
+def change(graph, name):
+    if not ablated.records(graph, name):
+        return "not&nbsp;run"
+    if ablated.records(graph, name) == ablated.records(graph, PLUS):
+        return "–"
+    lead = without.lead(graph, name, PLUS)
+    return f"<b>{shaded(lead.mean)}</b>" if lead.excludes_zero else shaded(lead.mean)
 
 
-cells = experiments.plus_ablation(profile, ingredients=ingredients, **plan)
+cells = experiments.plus_ablation(profile, ingredients=given.ingredients, **plan)
 ablated = collect(cells, device=device)
 without = Standings(ablated)
-worth = {name: without.overall_lead(name, PLUS) for name in without.means.columns.drop(PLUS)}
-words = {name: name.replace("-", " ") for name in INGREDIENTS}
-
-columns = {}
-for graph in without.means.index:
-    whole = ablated.records(graph, PLUS)
-    columns[f'{title(graph)}<sub class="runs">&nbsp;{len(whole)}</sub>'] = {
-        name: "–"
-        if ablated.records(graph, name) == whole
-        else change(without.lead(graph, name, PLUS))
-        for name in worth
+labels = {
+    name: f"No {name.replace('-', ' ')}" for name in INGREDIENTS if name in without.means.columns
+}
+columns = {
+    f'{title(graph)}<sub class="runs">&nbsp;{len(ablated.records(graph, PLUS))}</sub>': {
+        label: change(graph, name) for name, label in labels.items()
     }
-columns["Mean"] = {name: change(estimate) for name, estimate in worth.items()}
+    for graph in without.means.index
+}
 marked_up(
-    pd.DataFrame(columns).rename(index=lambda name: f"No {words[name]}"),
+    pd.DataFrame(columns),
     "The change in test score, in points, when GNAN+ is retrained without one ingredient. "
     "Orange says that the ingredient helped. Bold changes have a paired 95 % interval that "
     "excludes zero. A dash says that the chosen settings never used it. Subscripts count runs.",
@@ -175,11 +176,11 @@ marked_up(
 
 # %% tags=["hide-input"]
 lines = []
-for name in worth:
+for name, label in labels.items():
     graph = (without.means[name] - without.means[PLUS]).idxmin()
     lead = without.lead(graph, name, PLUS)
     cost = f"costs most on {title(graph)}, **{lead:+.1f}**" if lead.mean < 0 else "costs nothing"
-    lines.append(f"- **No {words[name]}.** {INGREDIENTS[name]}. That {cost}.")
+    lines.append(f"- **{label}.** {INGREDIENTS[name]}. That {cost}.")
 say("\n".join(lines))
 if left_out := [title(graph) for graph in fight.means.index.difference(without.means.index)]:
     say(f"To save time, the ablation leaves out {listed(left_out)}, and some splits of others.")

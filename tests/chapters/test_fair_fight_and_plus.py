@@ -95,6 +95,8 @@ def test_an_ablation_says_when_it_changed_nothing(chapter):
     unused = sum(
         "without" not in cell.runs[0].settings and cell.method != "gnan-plus"
         for cell in shown.names["cells"]
+        if cell.runs
     )
     table = re.search("No own path .*?\nNo shared weights .*?\n", shown.text, re.DOTALL)[0]
     assert table.count(" – ") == unused > 0
+    assert table.count("not run") == sum(not cell.runs for cell in shown.names["cells"])

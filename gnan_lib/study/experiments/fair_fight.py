@@ -37,10 +37,10 @@ ALL_MODELS = {name: name for name in ("chebyshev", "appnp", "gnan-2hop")} | MODE
 WITH_CANDIDATES = ("actor", "minesweeper")
 UNSEEN = ("physics",)
 """No search runs on these, and GNAN+ was not trained on them until its design was fixed."""
-_ABLATED = {"texas": 10, "wisconsin": 10, "chameleon": 4, "chameleon-filtered": 4}
-_ABLATED |= {"squirrel-filtered": 4, "minesweeper": 2, "cora": 4}
+# What the published profile affords: the ablation's graphs and runs, and the defaults' runs.
+_ABLATED = {"texas": 10, "chameleon": 4, "squirrel-filtered": 4, "minesweeper": 2, "cora": 4}
+_ABLATED_ONLY = {"minesweeper": ("residuals", "normalisation", "shared-weights")}
 _UNTUNED_RUNS = {"pubmed": 3, "physics": 3}
-"""The graphs and runs that the published profile affords: of the ablation, and of the defaults."""
 TRIALS, PAPER_TRIALS = 20, 60
 PAPER_SEEDS = 3
 """On each WebKB split, where a change of rounding can move a run by many points."""
@@ -241,8 +241,10 @@ def plus_ablation(
     for cell in fair_fight(profile, graphs or [*afforded], "gnan-plus", trials, runs, store=store):
         cell = replace(cell, runs=cell.runs[: runs or afforded.get(cell.dataset)])
         cells.append(cell)
+        only = _ABLATED_ONLY.get(cell.dataset) if afforded and ingredients is None else None
         for ingredient in chosen("ingredient", ingredients, INGREDIENTS):
-            ablated = tuple(_without(run, ingredient) for run in cell.runs)
+            wanted = cell.runs if ingredient in (only or INGREDIENTS) else ()
+            ablated = tuple(_without(run, ingredient) for run in wanted)
             cells.append(Cell(cell.dataset, ingredient, ablated))
     return cells
 

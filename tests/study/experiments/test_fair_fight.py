@@ -57,7 +57,7 @@ def test_only_gnan_k_uses_candidates_and_only_on_the_two_largest_graphs():
 
 
 def test_an_ablation_changes_one_thing():
-    whole, *others = experiments.plus_ablation(graphs="minesweeper")
+    whole, *others = experiments.plus_ablation(graphs="minesweeper", ingredients=[*INGREDIENTS])
     assert [cell.method for cell in others] == list(INGREDIENTS)
     for cell in others:
         for run, reference in zip(cell.runs, whole.runs, strict=True):
