@@ -26,8 +26,10 @@ def _seed():
 @pytest.fixture(params=["kernels", "tensors", pytest.param("cuda", marks=pytest.mark.cuda)])
 def device(request, monkeypatch):
     """Each route: the CPU kernels, the GPU's code on CPU tensors, and the GPU itself."""
+    if request.param == "kernels":
+        monkeypatch.setattr(jit, "SMALL", 0)
     if request.param == "tensors":
-        monkeypatch.setattr(jit, "compiled", lambda tensor: False)
+        monkeypatch.setattr(jit, "on_host", lambda tensor: False)
     return "cuda" if request.param == "cuda" else "cpu"
 
 

@@ -5,7 +5,7 @@ Glossary:
     term: One of T_0 .. T_order of L − I, at one pair of nodes. ψ is a weighted sum of the terms.
     lane: One of a vector's sixteen numbers. A *block* is sixteen rows of the basis, a row a lane.
     run: Consecutive positions that have the same terms in some row, as a hub's leaves do.
-    tile: Sixteen runs of one row's shortlist, a run a lane.
+    tile: Sixteen *entries* of one row's shortlist, a pair a lane.
     place: One of the k slots that a node's head has to fill.
     share: One thread's part of the work. Its kernel's last arguments are ``thread, threads``.
 """

@@ -98,7 +98,7 @@ def _grow(graph: Any, source: int, state: Any, members: Any, heap: Any, touched:
 def expand(graph: Any, limit: int, shortlist: Any, thread: int, threads: int) -> None:
     """Fill each row's shortlist with up to ``limit`` candidates and their terms."""
     offsets, columns, weights = graph.offsets, graph.columns, graph.weights
-    first_tile, tiles, firsts, lengths, counts, _, _, _ = shortlist
+    first_tile, counts, _, tiles, positions, _, _ = shortlist
     count, room = tiles.shape[1], limit * limit + 1
     state, heap = np.zeros(len(graph.nodes)), (np.empty(room, np.int64), np.empty(room, np.int64))
     touched, members = np.empty(2 * room, np.int64), np.empty(limit, np.int64)
@@ -137,7 +137,6 @@ def expand(graph: Any, limit: int, shortlist: Any, thread: int, threads: int) ->
                 for term in range(count):
                     tile = first_tile[source] + listed // LANES
                     tiles[tile, term, listed % LANES] = terms[term, place]
-                entry = first_tile[source] * LANES + listed
-                firsts[entry], lengths[entry] = members[place], 1
+                positions[first_tile[source] * LANES + listed] = members[place]
                 listed += 1
         counts[source] = listed

@@ -5,8 +5,9 @@ import hashlib
 import math
 import os
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,10 @@ import numpy as np
 import torch
 from numba.core.caching import FunctionCache
 from torch import Tensor
+
+SMALL = 300
+"""A graph of up to this many nodes trains in less time than the kernels take to compile."""
+_ALWAYS = ContextVar("always", default=False)
 
 
 @cache
@@ -52,9 +57,28 @@ serial: Any = kernel()
 inlined: Any = numba.njit(inline="always", error_model="numpy")
 
 
-def compiled(tensor: Tensor) -> bool:
-    """Whether the kernels handle this tensor. Everything else takes the tensor code."""
-    return tensor.device.type == "cpu" and tensor.dtype in (torch.float32, torch.float64)
+def on_host(tensor: Tensor) -> bool:
+    """Whether this tensor can be read without waiting for a device."""
+    return tensor.device.type == "cpu"
+
+
+def compiled(tensor: Tensor, nodes: int) -> bool:
+    """Whether the kernels handle this tensor, on a graph of this size. Tensor code does the rest.
+
+    What happens to be compiled already plays no part, or a first call would round differently.
+    """
+    worthwhile = nodes > SMALL or _ALWAYS.get()
+    return worthwhile and on_host(tensor) and tensor.dtype in (torch.float32, torch.float64)
+
+
+@contextmanager
+def always() -> Iterator[None]:
+    """Use the kernels on small graphs too. Hundreds of runs do earn back their compiling."""
+    token = _ALWAYS.set(True)
+    try:
+        yield
+    finally:
+        _ALWAYS.reset(token)
 
 
 def threads(jobs: int) -> int:

@@ -1,9 +1,13 @@
-"""What makes most of a top-k pass needless: each row's largest runs, and bounds on the others.
+"""What makes most of a top-k pass needless: each row's largest pairs, and bounds on the others.
 
-A row's *shortlist* holds its runs in order of the size of their terms, in tiles. At each checkpoint
-it also holds the least and greatest value that each term takes in the rest of the row. Whatever
-the filter, those give an upper bound on ψ there. The runs left out also lie in an ellipsoid, which
-often gives a tighter bound than their box.
+Beyond a node's neighbours, T_0 and T_1 are zero, and Cauchy–Schwarz bounds ψ = Σ c_i T_i by a
+*radius*, which depends on the pair, times a *reach*, which depends on the filter. There are two:
+
+- ‖T_i / i²‖ · ‖i² c_i‖, since a piecewise linear filter's coefficients fall off as 1 / i².
+- ‖S_i / i‖ · ‖i (c_i + c_(i+1))‖ with S_i = T_i − S_(i−1), which is summation by parts. It is the
+  tighter one when a filter bends near λ = 0, as trained ones often do, so that signs alternate.
+
+A row's shortlist holds the node, its neighbours, and then pairs by falling radius, in tiles.
 """
 
 from typing import Any, NamedTuple
@@ -17,147 +21,234 @@ from gnan_lib.kernels.basis import (
     fill_lanes,
     fill_runs,
     lane_buffer,
+    wavelet,
     within_reach,
 )
-from gnan_lib.kernels.simd import LANES, absolute, fma, lane, load, splat, store, where
+from gnan_lib.kernels.simd import (
+    LANES,
+    absolute,
+    bits,
+    first_lane,
+    fma,
+    larger,
+    load,
+    narrow,
+    smaller,
+    splat,
+    store,
+    where,
+)
 
-# The tile counts after which a bound is checked; one a lane, so that all come from one sum.
-CHECKPOINTS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 2**30])
-_BUCKETS = 1024
+_BUCKETS, _SHIFT = 1024, 21
+"""Pairs are sorted only by the leading bits of a float32."""
 
 
 class Shortlist(NamedTuple):
-    """Rows are positions. Row r owns the tiles from ``first_tile[r]`` on.
+    """Row r, a position, has ``counts[r]`` entries in the tiles from ``first_tile[r]`` on.
+
+    A run's members are entries of their own, up to k + 1 of them: more could only tie.
 
     Attributes:
+        complete: Whether those are all that the row may choose.
         terms: ``[tiles, order + 1, LANES]``.
-        firsts: ``[tiles * LANES]``, the position at which each run starts; ``lengths`` is alike.
-        counts: How many runs each row lists.
-        complete: Whether those are all the runs that the row may choose.
-        bounds: ``[rows, 2, order + 1, LANES]``, least and greatest, a checkpoint a lane.
-            Empty for a list that is always read in full.
-        radii: For each row, the longest of the runs left out, each term scaled by its range.
+        positions: ``[tiles * LANES]``.
+        lengths: The same shape. A run's first entry has its length, and the others 0.
+        radii: ``[tiles, 2]``, the largest of each radius over whatever follows that tile.
     """
 
     first_tile: np.ndarray
-    terms: np.ndarray
-    firsts: np.ndarray
-    lengths: np.ndarray
     counts: np.ndarray
     complete: np.ndarray
-    bounds: np.ndarray
+    terms: np.ndarray
+    positions: np.ndarray
+    lengths: np.ndarray
     radii: np.ndarray
 
     @classmethod
-    def empty(
-        cls, graph: ShiftedLaplacian, order: int, length: int, *, bounded: bool
-    ) -> "Shortlist":
-        """Room for ``length`` runs a row, or for its whole component if that is smaller."""
-        tiles = -(-np.minimum(graph.stop - graph.start, length) // LANES)
-        rows, count, like = len(tiles), order + 1, torch.from_numpy(graph.weights)
+    def empty(cls, graph: ShiftedLaplacian, order: int, tiles: int) -> "Shortlist":
+        """No row has an entry yet. The tiles take memory only once they are written."""
+        rows, like = len(graph.nodes), torch.from_numpy(graph.weights)
         return cls(
-            first_tile=np.concatenate([[0], tiles.cumsum()]),
-            terms=jit.empty(int(tiles.sum()), count, LANES, like=like).zero_().numpy(),
-            firsts=np.zeros(tiles.sum() * LANES, np.int32),
-            lengths=np.zeros(tiles.sum() * LANES, np.uint16),
+            first_tile=np.zeros(rows, np.int64),
             counts=np.zeros(rows, np.int64),
             complete=np.zeros(rows, bool),
-            bounds=jit.empty(rows * bounded, 2, count, LANES, like=like).numpy(),
-            radii=np.zeros(rows),
+            terms=jit.empty(tiles, order + 1, LANES, like=like).numpy(),
+            positions=np.empty(tiles * LANES, np.int32),
+            lengths=np.empty(tiles * LANES, np.uint16),
+            radii=np.empty((tiles, 2), graph.weights.dtype),
         )
+
+    @classmethod
+    def fixed(cls, graph: ShiftedLaplacian, order: int, length: int) -> "Shortlist":
+        """Room for ``length`` single nodes a row, or its component, which are read in full."""
+        tiles = -(-np.minimum(graph.stop - graph.start, length) // LANES)
+        listed = cls.empty(graph, order, int(tiles.sum()))
+        listed.first_tile[:], listed.complete[:] = tiles.cumsum() - tiles, True
+        listed.terms[:], listed.positions[:], listed.lengths[:], listed.radii[:] = 0, 0, 1, np.inf
+        return listed
+
+
+class Filters(NamedTuple):
+    """``[heads, order + 1]`` coefficients, and what selection needs to know of each head.
+
+    Attributes:
+        reaches: ``[heads, 2]``.
+        zeros: The size up to which ψ is 0.
+        relative: Values that differ by at most this share of their size are tied.
+    """
+
+    coefficients: np.ndarray
+    reaches: np.ndarray
+    zeros: np.ndarray
+    relative: Any
+    k: int
+
+
+def reaches(coefficients: np.ndarray) -> np.ndarray:
+    """Each head's two, with a margin for rounding. Neither is 0, as a radius may be infinite."""
+    far, orders = coefficients[:, 2:].astype(float), np.arange(2, coefficients.shape[1])
+    paired = far.copy()
+    paired[:, :-1] += far[:, 1:]
+    norms = np.linalg.norm([far * orders**2, paired * orders], axis=2)
+    return np.ascontiguousarray(1.001 * norms.T + 1e-30, coefficients.dtype)
+
+
+@jit.inlined
+def slack(last: Any, relative: Any, zero: Any) -> Any:
+    """How far a value may lie from ``last`` and still tie with it."""
+    return relative * abs(last) + zero
+
+
+@jit.inlined
+def lowest_tie(last: Any, relative: Any, zero: Any) -> Any:
+    """The least ψ that ties with ``last``. A tie at zero is left out, so there it is above zero."""
+    lowest = last - slack(last, relative, zero)
+    return lowest if last < -zero else max(lowest, zero)
 
 
 @jit.serial
-def _rank(sizes: Any, ranked: Any, tally: Any) -> int:
-    """Sort one row's reachable columns by size, roughly: a counting sort on the leading bits."""
-    width, leading = len(sizes), sizes.view(np.int32)
-    tally[:] = 0
-    for column in range(width):
-        tally[_BUCKETS - (leading[column] >> 21)] += 1
-    reachable = width - tally[_BUCKETS]
-    for bucket in range(_BUCKETS):
-        tally[bucket + 1] += tally[bucket]
-    for column in range(width):
-        bucket = _BUCKETS - 1 - (leading[column] >> 21)
-        ranked[tally[bucket]] = column
-        tally[bucket] += 1
-    return int(reachable)
+def _measure(terms: Any, step: int, count: int, runs: Any, squares: Any, keys: Any) -> None:
+    """A block's squared radii, and the keys to list by: 0 for what needs no entry."""
+    scales = 1 / np.arange(0.0, count).astype(terms.dtype)
+    for at in range(0, step, LANES):
+        plain = summed = partial = splat(terms, 0)
+        for term in range(2, count):
+            value, scale = load(terms, term * step + at), scales[term]
+            partial = value - partial
+            one, other = value * (scale * scale), partial * scale
+            plain, summed = fma(one, one, plain), fma(other, other, summed)
+        near = absolute(load(terms, at)) + absolute(load(terms, step + at)) > 0
+        key = where(near, splat(terms, 1e30), fma(summed, 0.04, plain) + 1e-30)
+        wanted = (load(runs, at) > 0) & within_reach(terms, at, step, count)
+        store(keys, at, narrow(where(wanted, key, 0), keys))
+        store(squares, 2 * at, where(near, splat(terms, np.inf), plain))
+        store(squares, 2 * at + LANES, where(near, splat(terms, np.inf), summed))
+
+
+@jit.serial
+def _only_contenders(terms: Any, step: int, filters: Any, keys: Any) -> None:
+    """Zero the key of each run that no head has among its k best, or tied with them."""
+    coefficients, _, zeros, relative, k = filters
+    scores, leaders = np.empty(step, terms.dtype), np.empty((k, LANES), terms.dtype)
+    wanted = np.zeros(step, keys.dtype)
+    for head in range(len(coefficients)):
+        leaders[:] = -np.inf
+        # Hubs come last and have the largest ψ, so going backwards raises the k-th soonest.
+        for at in range(step - LANES, -1, -LANES):
+            value = wavelet(terms, at, step, coefficients, head)
+            value = where(load(keys, at) > 0, value, -np.inf)
+            store(scores, at, value)
+            if bits(value > load(leaders, (k - 1) * LANES)):
+                for place in range(0, k * LANES, LANES):
+                    leader = load(leaders, place)
+                    store(leaders, place, larger(value, leader))
+                    value = smaller(value, leader)
+        for index in range(LANES):
+            leaders[0, index] = lowest_tie(leaders[k - 1, index], relative, zeros[head])
+        for at in range(0, step, LANES):
+            contends = load(scores, at) >= load(leaders, 0)
+            store(wanted, at, where(contends, load(keys, at), load(wanted, at)))
+    for at in range(0, step, LANES):
+        store(keys, at, load(wanted, at))
 
 
 @jit.serial
 def fill(
-    graph: Any, widest: int, importance: Any, shortlist: Any, thread: int, threads: int
-) -> None:
-    """List each row's largest runs, by Σ ``importance[i]`` · |T_i|, and bound the others."""
-    count, rows = len(importance), len(graph.nodes)
-    first_tile, tiles, firsts, lengths, counts, complete, bounds, radii = shortlist
-    terms, listed = lane_buffer(graph, count * widest * LANES), lane_buffer(graph, widest * LANES)
-    runs, norms = lane_buffer(graph, widest * LANES), lane_buffer(graph, widest * LANES)
-    sizes = np.empty((LANES, widest), np.float32)
-    ranked, tally = np.empty((LANES, widest), np.int32), np.empty(_BUCKETS + 1, np.int64)
-    least, most = np.empty((count, LANES), terms.dtype), np.empty((count, LANES), terms.dtype)
-    for begin in range(thread * LANES, rows, threads * LANES):
-        block = np.arange(begin, min(begin + LANES, rows))
+    graph: Any,
+    rows: Any,
+    rooms: Any,
+    widest: int,
+    filters: Any,
+    starts: Any,
+    shortlist: Any,
+    thread: int,
+    threads: int,
+) -> int:
+    """List up to ``rooms`` entries for these sorted positions, from tile ``starts[thread]`` on.
+
+    If ``filters`` has any heads, only their contenders are listed. Returns the next free tile.
+    """
+    first_tile, counts, complete, tiles, positions, lengths, radii = shortlist
+    count, size, free, copies = tiles.shape[1], widest * LANES, starts[thread], filters.k + 1
+    terms, runs = lane_buffer(graph, count * size), lane_buffer(graph, size)
+    squares, outer = lane_buffer(graph, 2 * size), lane_buffer(graph, 2 * LANES)
+    keys, cuts = np.empty(size, np.float32), np.empty(LANES, np.int32)
+    leading, tally = keys.view(np.int32), np.empty((LANES, _BUCKETS), np.int64)
+    flat, step_of_term = tiles.reshape(-1), np.uint64(LANES)
+    for begin in range(thread * LANES, len(rows), threads * LANES):
+        block = rows[begin : begin + LANES]
         fill_lanes(graph, block, count - 1, terms)
-        first = graph.start[begin]
+        first = graph.start[block[0]]
         step = (graph.stop[block[-1]] - first) * LANES
         fill_runs(graph, first, terms, step, count, runs)
-        for at in range(0, step, LANES):
-            size = splat(terms, 0)
-            for term in range(count):
-                size = fma(absolute(load(terms, term * step + at)), importance[term], size)
-            starts = load(runs, at) > 0
-            size = where(starts & within_reach(terms, at, step, count), size + 1e-30, 0)
-            store(listed, at, where(starts, splat(terms, 0), 1))  # A run's start stands for it.
-            for index in range(LANES):
-                sizes[index, at // LANES] = lane(size, index)
-        norms[:step] = 0
-        for index, row in enumerate(block):
-            reachable = _rank(sizes[index, : step // LANES], ranked[index], tally)
-            counts[row] = min(reachable, (first_tile[row + 1] - first_tile[row]) * LANES)
-            complete[row] = counts[row] == reachable
-            for place in range(counts[row]):
-                listed[ranked[index, place] * LANES + index] = 1
-        for term in range(count):  # The range of each term over the pairs left out.
-            low = high = splat(terms, 0)
-            for at in range(0, step, LANES):
-                value = where(load(listed, at) == 0, load(terms, term * step + at), 0)
-                low, high = where(low > value, value, low), where(value > high, value, high)
-            store(least, term * LANES, low)
-            store(most, term * LANES, high)
-            extent = where(absolute(low) > high, absolute(low), high)
-            scale = where(extent > 1e-30, splat(terms, 1) / extent, 1e30)
-            for at in range(0, step, LANES):
-                value = where(load(listed, at) == 0, load(terms, term * step + at) * scale, 0)
-                store(norms, at, fma(value, value, load(norms, at)))
-        longest = splat(terms, 0)
-        for at in range(0, step, LANES):
-            longest = where(load(norms, at) > longest, load(norms, at), longest)
-        for index, row in enumerate(block):
-            radii[row] = np.sqrt(lane(longest, index))
-            for place in range(counts[row]):
-                column, entry = ranked[index, place], first_tile[row] * LANES + place
-                firsts[entry], lengths[entry] = first + column, runs[column * LANES + index]
-        for term in range(count):  # One term at a time stays in the cache.
-            for index, row in enumerate(block):
-                below, above, stop = least[term, index], most[term, index], counts[row]
-                for checkpoint in range(LANES - 1, -2, -1):
-                    start = min(CHECKPOINTS[checkpoint] * LANES, stop) if checkpoint >= 0 else 0
-                    for place in range(start, stop):
-                        entry = terms[np.uint64(term * step + ranked[index, place] * LANES + index)]
-                        tiles[first_tile[row] + (place >> 4), term, place & 15] = entry
-                        below, above = min(below, entry), max(above, entry)
-                    if checkpoint >= 0:
-                        bounds[row, 0, term, checkpoint] = below
-                        bounds[row, 1, term, checkpoint] = above
-                    stop = start
+        _measure(terms, step, count, runs, squares, keys)
+        if len(filters.coefficients):
+            _only_contenders(terms, step, filters, keys)
 
+        # A counting sort. It takes whole buckets, so that a longer list starts as a shorter does.
+        tally[:], cuts[:] = 0, 2**31 - 1
+        for at in range(0, step, LANES):
+            for index in range(LANES if bits(load(keys, at) > 0) else 0):
+                pair = np.uint64(at + index)
+                tally[index, np.uint64(leading[pair] >> _SHIFT)] += min(int(runs[pair]), copies)
+        for index, row in enumerate(block):
+            used, bucket = 0, _BUCKETS - 1
+            while bucket and used + tally[index, bucket] <= rooms[begin + index]:
+                tally[index, bucket], used = free * LANES + used, used + tally[index, bucket]
+                cuts[index], bucket = bucket << _SHIFT, bucket - 1
+            first_tile[row], counts[row], complete[row] = free, used, not bucket
+            free += (used + LANES - 1) // LANES
+            radii[first_tile[row] : free] = 0
 
-@jit.inlined
-def outer_ceiling(bounds: Any, radii: Any, row: int, coefficients: Any, head: int) -> Any:
-    """Cauchy–Schwarz over the runs left out of a row, with a margin for rounding."""
-    squares = 0.0
-    for term in range(coefficients.shape[1]):
-        extent = max(-bounds[row, 0, term, LANES - 1], bounds[row, 1, term, LANES - 1], 1e-30)
-        squares += (extent * coefficients[head, term]) ** 2
-    return 1.001 * radii[row] * np.sqrt(squares)
+        plain = summed = splat(terms, 0)
+        for at in range(0, step, LANES):
+            left_out = (load(cuts, 0) > load(leading, at)) & (load(keys, at) > 0)
+            plain = larger(plain, where(left_out, load(squares, 2 * at), 0))
+            summed = larger(summed, where(left_out, load(squares, 2 * at + LANES), 0))
+            hits = bits(load(leading, at) >= load(cuts, 0))
+            while hits:
+                index = first_lane(hits)
+                hits, bucket = hits & (hits - 1), leading[at + index] >> _SHIFT
+                for member in range(min(int(runs[at + index]), copies)):
+                    entry = tally[index, bucket]
+                    tally[index, bucket], tile = entry + 1, np.uint64(entry >> 4)
+                    source = np.uint64(at + index)
+                    slot = np.uint64((entry & -LANES) * count + (entry & 15))
+                    for _ in range(count):
+                        flat[slot] = terms[source]
+                        slot, source = slot + step_of_term, source + np.uint64(step)
+                    positions[np.uint64(entry)] = first + at // LANES + member
+                    lengths[np.uint64(entry)] = 0 if member else runs[at + index]
+                    radii[tile, 0] = max(radii[tile, 0], squares[2 * at + index])
+                    radii[tile, 1] = max(radii[tile, 1], squares[2 * at + LANES + index])
+        store(outer, 0, plain)
+        store(outer, LANES, summed)
+        for index, row in enumerate(block):
+            for which in range(2):
+                most = outer[which * LANES + index]
+                for at in range(
+                    first_tile[row] + (counts[row] - 1) // LANES, first_tile[row] - 1, -1
+                ):
+                    # A square may have underflowed.
+                    radii[at, which], most = np.sqrt(most) + 1e-18, max(most, radii[at, which])
+    return int(free)

@@ -58,11 +58,14 @@ def _broadcast(context: Any, builder: Any, value: Any, given: Any, vector: Vecto
     return builder.shuffle_vector(first, empty, _all(ir.IntType(32), 0, vector.width))
 
 
+def _width(vector: Any) -> int:
+    return 32 if isinstance(vector.element, ir.FloatType) else 64
+
+
 def _call(builder: Any, name: str, *operands: Any) -> Any:
     vector = operands[0].type
-    bits = 32 if isinstance(vector.element, ir.FloatType) else 64
     kind = ir.FunctionType(vector, [vector] * len(operands))
-    symbol = f"llvm.{name}.v{vector.count}f{bits}"
+    symbol = f"llvm.{name}.v{vector.count}f{_width(vector)}"
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), operands)
 
 
@@ -146,6 +149,101 @@ def lane(typing: Any, vector: Any, index: Any) -> Any:
         return builder.extract_element(*values)
 
     return vector.dtype(vector, types.intp), generate
+
+
+def _first(context: Any, builder: Any, count: Any) -> Any:
+    counts = _broadcast(context, builder, count, types.intp, Vector(types.int32))
+    return builder.icmp_signed("<", _all(ir.IntType(32), list(range(LANES))), counts)
+
+
+def _masked(builder: Any, action: str, vector: Any, result: Any, *operands: Any) -> Any:
+    name = f"llvm.masked.{action}.v{LANES}f{_width(vector)}.p0"
+    kind = ir.FunctionType(result, [operand.type for operand in operands])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
+
+
+@intrinsic
+def load_first(typing: Any, array: Any, offset: Any, count: Any) -> Any:
+    """``load`` for the first ``count`` lanes. The others are 0, and their memory is not read."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, array, *values[:2])
+        vector, mask = (
+            context.get_value_type(signature.return_type),
+            _first(context, builder, values[2]),
+        )
+        operands = address, ir.IntType(32)(4), mask, _all(vector.element, 0.0)
+        return _masked(builder, "load", vector, vector, *operands)
+
+    return Vector(array.dtype)(array, types.intp, types.intp), generate
+
+
+@intrinsic
+def store_first(typing: Any, array: Any, offset: Any, vector: Any, count: Any) -> Any:
+    """``store`` for the first ``count`` lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, array, *values[:2])
+        operands = values[2], address, ir.IntType(32)(4), _first(context, builder, values[3])
+        _masked(builder, "store", values[2].type, ir.VoidType(), *operands)
+
+    return types.void(array, types.intp, vector, types.intp), generate
+
+
+@intrinsic
+def pick(typing: Any, vector: Any, indices: Any) -> Any:
+    """Lane i is the vector's lane ``indices[i] % LANES``."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        word, picked = ir.IntType(32), values[0]
+        wrapped = builder.and_(values[1], _all(word, LANES - 1))
+        for index in map(word, range(LANES)):  # LLVM makes one permutation of these.
+            value = builder.extract_element(values[0], builder.extract_element(wrapped, index))
+            picked = builder.insert_element(picked, value, index)
+        return picked
+
+    return vector(vector, indices), generate
+
+
+def _extreme(builder: Any, symbol: str, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(symbol, a, b), a, b)
+
+
+@intrinsic
+def larger(typing: Any, a: Any, b: Any) -> Any:
+    """The larger in each lane."""
+    return _lanewise(lambda builder, *v: _extreme(builder, ">", *v), a, a, a, b)
+
+
+@intrinsic
+def smaller(typing: Any, a: Any, b: Any) -> Any:
+    """The smaller in each lane."""
+    return _lanewise(lambda builder, *v: _extreme(builder, "<", *v), a, a, a, b)
+
+
+def _network(symbols: str, *stages: int) -> Any:
+    """At each stage, lanes i and ``i ^ stage`` are put in order."""
+
+    def emit(builder: Any, vector: Any) -> Any:
+        for stage in stages:
+            partners = [index ^ stage for index in range(LANES)]
+            other = builder.shuffle_vector(vector, vector, _all(ir.IntType(32), partners))
+            ends = (_extreme(builder, symbol, vector, other) for symbol in symbols)
+            sides = [index + LANES * (index > partner) for index, partner in enumerate(partners)]
+            vector = builder.shuffle_vector(*ends, _all(ir.IntType(32), sides))
+        return vector
+
+    @intrinsic
+    def ordered(typing: Any, a: Any) -> Any:
+        return _lanewise(emit, a, a, a)
+
+    return ordered
+
+
+ascending = _network("<>", 1, 3, 1, 7, 2, 1, 15, 4, 2, 1)
+"""The lanes, sorted."""
+rising, falling = _network("<>", 8, 4, 2, 1), _network("><", 8, 4, 2, 1)
+"""These sort only lanes that are bitonic, as the extremes of a rising and a falling vector are."""
 
 
 def _conversion(result: Vector, instruction: str) -> Any:

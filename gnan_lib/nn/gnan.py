@@ -13,12 +13,14 @@ from torch.nn import functional
 from gnan_lib.choices import check_counts
 from gnan_lib.kernels import jit
 from gnan_lib.nn.conv_input import GraphInput, graph_input, node_count
-from gnan_lib.spectral.attention import Attention, KeptWavelets, ThresholdAttention, TopKAttention
-from gnan_lib.spectral.basis import Basis
+from gnan_lib.spectral.attention import Attention, TopKAttention
+from gnan_lib.spectral.basis import Basis, ListedBasis
+from gnan_lib.spectral.blocks import STORED_WEIGHTS, DenseTopK
 from gnan_lib.spectral.cache import GraphCache, KnownGraph
 from gnan_lib.spectral.eigen import DenseAttention, Spectrum
 from gnan_lib.spectral.filters import MLPFilter, chebyshev_coefficients, without_noise
 from gnan_lib.spectral.gather import Features, drop_features, sparse_if_faster
+from gnan_lib.spectral.threshold import ThresholdAttention
 from gnan_lib.spectral.topk import Selector, candidate_list
 
 untraced: Any = torch.compiler.disable  # torch.compile cannot follow Numba or the graph cache.
@@ -249,6 +251,21 @@ class GNANConv(nn.Module):
             lambda: Selector(basis, k, candidate_list(basis, limit) if limit else None),
         )
 
+    def _blocks(self, graph: KnownGraph, heads: int) -> Basis | None:
+        """What tensor code would attend over, or None if the kernels are to choose the top k."""
+        basis, probe = self._basis(graph), self.weight.new_empty(0, dtype=self._precision)
+        if self.candidates:
+            if jit.on_host(probe):
+                return None
+            listed = self._selector(graph).shortlist
+            return graph.shared((basis, self.candidates), lambda: ListedBasis(basis, listed))
+        basis.require_exact()
+        if self.k and (
+            jit.compiled(probe, graph.num_nodes) or basis.pairs * heads > STORED_WEIGHTS
+        ):
+            return None  # Even for a GPU, on which it would take dozens of passes over every pair.
+        return basis
+
     def _by_spectrum(self, graph: KnownGraph, batch: Tensor | None) -> Attention:
         spectrum = graph.shared(
             "spectrum", lambda: Spectrum(graph.edge_index, graph.num_nodes, graph.edge_weight)
@@ -286,19 +303,19 @@ def attend(
             return [layer._by_spectrum(graph, given.batch) for layer in layers]
 
         filters, heads = [layer.coefficients() for layer in layers], [c.heads for c in layers]
-        if lead.threshold is not None:
-            basis = lead._basis(graph)
-            basis.require_exact()
-            kept = fresh = [KeptWavelets() for _ in filters]
-            if jit.compiled(filters[0]):
-                kept = latest((basis, *heads), torch.cat(filters), lambda _: fresh)
+        joined = torch.cat(filters)
+        if basis := lead._blocks(graph, len(joined)):
+            kept: list[dict[Any, Any]] = [{} for _ in filters]
+            if jit.on_host(joined):  # Comparing two filters would wait for a device.
+                kept = latest((basis, lead.k, *heads), joined, lambda _: kept)
+            rule: Any = DenseTopK if lead.k else ThresholdAttention
+            limit = lead.k or lead.threshold
             return [
-                ThresholdAttention(basis, each, lead.threshold, given.batch, psi)
-                for each, psi in zip(filters, kept, strict=True)
+                rule(basis, c, given.batch, k, limit) for c, k in zip(filters, kept, strict=True)
             ]
 
-        selector = lead._selector(graph)
-        choices = latest((selector, *heads), torch.cat(filters), lambda c: selector(c, heads))
+        selector, training = lead._selector(graph), joined.requires_grad
+        choices = latest((selector, *heads), joined, lambda c: selector(c, heads, training))
         return [TopKAttention(*pair) for pair in zip(choices, filters, strict=True)]
 
 

@@ -5,8 +5,8 @@ every pass if not. Kernels take sixteen rows a block, one a lane; tensor code ta
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from torch import Tensor
 
 from gnan_lib.kernels import jit
 from gnan_lib.kernels.basis import ShiftedLaplacian, fill_all
+from gnan_lib.kernels.shortlist import Shortlist
 from gnan_lib.kernels.simd import LANES
 from gnan_lib.spectral.gather import weighted_gather
 from gnan_lib.spectral.laplacian import shifted_laplacian
@@ -38,12 +39,21 @@ def lane_widths(graph: ShiftedLaplacian, rows: np.ndarray) -> np.ndarray:
     return widths
 
 
-class Block(NamedTuple):
-    """``terms[r, i, c]`` is T_i(L − I) between nodes ``rows[r]`` and ``columns[c]``."""
+@dataclass(frozen=True)
+class Block:
+    """``terms[r, i, c]`` is T_i(L − I) between nodes ``rows[r]`` and ``columns[c]``.
+
+    Where each row has columns of its own, they are ``columns[r, c]``.
+    """
 
     rows: Tensor
     columns: Tensor
     terms: Tensor
+
+    @cached_property
+    def beyond(self) -> Tensor:
+        """The pairs that are out of reach, ``[rows, 1, columns]``."""
+        return ~self.terms.any(1, keepdim=True)
 
 
 def hops(terms: Tensor, dim: int) -> Tensor:
@@ -122,6 +132,11 @@ class Basis:
         graph = self.graph
         return sum(len(p) * int(graph.stop[p[-1]] - graph.start[p[0]]) for p in self.parts)
 
+    @property
+    def fits(self) -> bool:
+        """Whether all the blocks can be kept."""
+        return self.pairs * (self.order + 1) <= self.budget
+
     @cached_property
     def _matrix(self) -> list[Tensor]:
         arrays = (self.graph.offsets, self.graph.columns.astype(np.int64), self.graph.weights)
@@ -148,9 +163,31 @@ class Basis:
         """The block of ``parts[index]``, kept for next time if all of them fit the budget."""
         if index in self._kept:
             return self._kept[index]
-        keep = self.pairs * (self.order + 1) <= self.budget
         with torch.inference_mode(False), torch.no_grad():
             block = self.block(self.parts[index])
-        if keep:
+        if self.fits:
             self._kept[index] = block
         return block
+
+
+class ListedBasis(Basis):
+    """For tensor code, a basis in which each row has only the pairs of a fixed shortlist."""
+
+    def __init__(self, whole: Basis, listed: Shortlist) -> None:
+        vars(self).update(vars(whole), _kept={})
+        self._listed, self._tiles = listed, -(-int(listed.counts.max()) // LANES)
+        self.pairs = self.num_nodes * self._tiles * LANES
+        self.parts = list(self.split(np.arange(self.num_nodes)))
+
+    def split(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        count = max(1, BLOCK_ENTRIES["cpu"] * 4 // (self._tiles * LANES))
+        return (rows[at : at + count] for at in range(0, len(rows), count))
+
+    def block(self, rows: np.ndarray) -> Block:
+        first_tile, counts, _, terms, positions, _, _ = self._listed
+        tiles = np.minimum(first_tile[rows, None] + np.arange(self._tiles), len(terms) - 1)
+        listed = np.arange(self._tiles * LANES) < counts[rows, None]
+        columns = self.graph.nodes[positions.reshape(-1, LANES)[tiles].reshape(listed.shape)]
+        terms = terms[tiles].swapaxes(1, 2).reshape(len(rows), self.order + 1, -1) * listed[:, None]
+        arrays = self.graph.nodes[rows], columns, terms
+        return Block(*(torch.from_numpy(array).to(self.device) for array in arrays))

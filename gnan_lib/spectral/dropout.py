@@ -24,11 +24,15 @@ class _Dropout(torch.autograd.Function):
         return _Dropout.apply(grad, *ctx.draw), None, None
 
 
-def dropout(values: Tensor, probability: float) -> Tensor:
-    """``torch.nn.functional.dropout`` in training mode; pass 0 when evaluating."""
+def dropout(values: Tensor, probability: float, nodes: int | None = None) -> Tensor:
+    """``torch.nn.functional.dropout`` in training mode; pass 0 when evaluating.
+
+    Args:
+        nodes: The graph's size, unless ``values`` has a row a node.
+    """
     if not probability:
         return values
-    if not 0 < probability < 1 or not jit.compiled(values):
+    if not 0 < probability < 1 or not jit.compiled(values, nodes or len(values)):
         return functional.dropout(values, probability)
     dropped: Tensor = _Dropout.apply(values, jit.seed(), 1 - probability)
     return dropped

@@ -4,11 +4,12 @@ import torch
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
-from gnan_lib.spectral.attention import graph_means, only_rows, softmax_over
+from gnan_lib.spectral.attention import only_rows
 from gnan_lib.spectral.basis import widest_float
+from gnan_lib.spectral.blocks import graph_means, softmax_over
 from gnan_lib.spectral.dropout import dropout
 from gnan_lib.spectral.laplacian import dense_laplacian, undirected
-from gnan_lib.spectral.ties import RELATIVE, tied_range
+from gnan_lib.spectral.ties import RELATIVE, top_shares
 
 MAX_NODES = 5_000
 
@@ -42,18 +43,6 @@ class Spectrum:
         return wavelets
 
 
-def _top_shares(values: Tensor, allowed: Tensor, k: int, precision: torch.dtype) -> Tensor:
-    """How much of a place each pair gets: 1, 0, or its share of those that a tie leaves."""
-    zero = max(torch.finfo(precision).eps, 1e-13) * values.abs().amax((1, 2), keepdim=True) + 1e-30
-    values = values.masked_fill(~allowed, -torch.inf)
-    last = values.topk(k).values.nan_to_num(neginf=torch.inf).amin(2, keepdim=True)
-    lowest, highest = tied_range(last, RELATIVE[precision], zero)
-    above, tied = values > highest, (values >= lowest) & (values <= highest)
-    share = (k - above.sum(2, keepdim=True)).to(values) / tied.sum(2, keepdim=True).clamp(min=1)
-    shares = above + tied * share.clamp(max=1)
-    return shares + torch.diag_embed(~(above | tied).any(2))
-
-
 class DenseAttention:
     """Attention from a whole Ψ, among the ``allowed`` pairs, by top-k or by threshold.
 
@@ -75,12 +64,14 @@ class DenseAttention:
             # Rounding lets pairs that are equal in theory be so here, despite the solver's noise.
             shares = ((values.round(decimals=12) > (threshold or 0)) & allowed).to(values.dtype)
         else:
-            shares = _top_shares(values, allowed, min(k or len(allowed), len(allowed)), precision)
+            noise = max(torch.finfo(precision).eps, 1e-13) * values.abs().amax((1, 2), keepdim=True)
+            own, rule = torch.eye(len(allowed)).to(values), (RELATIVE[precision], noise + 1e-30)
+            shares = top_shares(values, ~allowed, own, k or len(allowed), *rule)
         weights, self.empty = softmax_over(wavelets + shares.log(), shares > 0)
         self.weights, self.batch = weights * (shares > 0), batch
 
     def aggregate(self, values: Tensor, drop: float) -> Tensor:
-        sums = dropout(self.weights.to(values.dtype), drop) @ values
+        sums = dropout(self.weights.to(values.dtype), drop, len(values)) @ values
         out = torch.where(self.empty[..., None], graph_means(values, self.batch), sums)
         return out.transpose(0, 1)
 

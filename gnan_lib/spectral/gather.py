@@ -1,4 +1,4 @@
-"""Weighted sums of table rows: top-k aggregation, and products with sparse features."""
+"""Weighted sums of table rows: products with sparse features and sparse operators."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -59,7 +59,11 @@ def weighted_gather(table: Tensor, indices: Tensor, offsets: Tensor, weights: Te
     """Row b is Σ ``weights[e] * table[indices[e]]`` over ``offsets[b] <= e < offsets[b + 1]``."""
     # CUDA has no half-precision gradient for the weights.
     precise = table.to(torch.promote_types(table.dtype, torch.float32)).contiguous()
-    gather = _Gather.apply if jit.compiled(precise) and len(indices) else _bags
+    gather = (
+        _Gather.apply
+        if jit.compiled(precise, max(len(table), len(offsets) - 1)) and len(indices)
+        else _bags
+    )
     result: Tensor = gather(precise, indices, offsets, weights.to(precise.dtype))
     return result.to(table.dtype)
 
@@ -103,7 +107,7 @@ class SparseRows:
 
     def dropout(self, probability: float) -> "SparseRows":
         """Dropout, which leaves zeros as they are."""
-        return replace(self, values=dropout(self.values, probability))
+        return replace(self, values=dropout(self.values, probability, self.shape[0]))
 
 
 def sparse_if_faster(x: Tensor | SparseRows) -> Tensor | SparseRows:
@@ -112,7 +116,7 @@ def sparse_if_faster(x: Tensor | SparseRows) -> Tensor | SparseRows:
         return x
     if x.layout != torch.strided:
         return SparseRows.of(x)
-    if x.requires_grad or x.size(1) < 128 or not jit.compiled(x):
+    if x.requires_grad or x.size(1) < 128 or not jit.compiled(x, len(x)):
         return x
     dense, room = jit.array(x), x.numel() // 6 + x.size(1)
     offsets = np.zeros(len(x) + 1, np.int64)

@@ -140,14 +140,14 @@ class TwoHopAttention:
         return sizes * sums.clamp(min=1).reciprocal().index_select(1, pairs.rows)
 
     def aggregate(self, values: Tensor, drop: float) -> Tensor:
-        pairs, weights = self.pairs, dropout(self.weights(), drop)
+        pairs, weights = self.pairs, dropout(self.weights(), drop, self.pairs.nodes)
         sums = [weighted_gather(values, pairs.columns, pairs.offsets, head) for head in weights]
         return torch.stack(sums, 1)
 
     @property
     def fusable(self) -> bool:
         """Whether :meth:`fused` applies. The rest of this class can mix any number of terms."""
-        return jit.compiled(self.mix) and len(self.mix) == 3
+        return jit.compiled(self.mix, self.pairs.nodes) and len(self.mix) == 3
 
     def fused(self, values: Tensor, product: Tensor, rates: tuple[float, float]) -> Tensor:
         """``dropout(elu(aggregate(values, rates[0])), rates[1]) @ product``, in one CPU kernel."""

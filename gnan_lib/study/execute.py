@@ -48,6 +48,7 @@ def execute(
         afresh: The name of a sweep that trusts no cached weights but those it trained itself.
         runner: What to call in place of the task's own.
     """
+    from gnan_lib.kernels import jit
     from gnan_lib.study.environment import describe
     from gnan_lib.study.model_cache import only_from
     from gnan_lib.training.runtime import float64_device, repeatable, resolve_device
@@ -58,7 +59,7 @@ def execute(
         target = float64_device(target)
     runner = runner or resolve_name(f"gnan_lib.study.runners.{RUNNERS[spec.task]}")
     threads = threads_for(spec) if target.type == "cpu" else 1
-    with repeatable(spec.seed, target, threads), only_from(afresh):
+    with repeatable(spec.seed, target, threads), only_from(afresh), jit.always():
         start = time.perf_counter()
         outcome = runner(spec, target)
         seconds = round(time.perf_counter() - start, 3)

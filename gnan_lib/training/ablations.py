@@ -37,8 +37,8 @@ class BandAblation:
         self.response = chebyshev_response(coefficients, self.spectrum.frequencies)
         basis = Basis(edge_index, nodes, coefficients.size(1) - 1, torch.float64)
         self.reachable = torch.zeros_like(self.spectrum.connected)
-        for rows, columns, terms in map(basis.block, basis.parts):
-            self.reachable[rows[:, None], columns] = (terms != 0).any(1)
+        for block in map(basis.block, basis.parts):
+            self.reachable[block.rows[:, None], block.columns] = ~block.beyond[:, 0]
 
     def wavelets(self, removed: Tensor) -> Tensor:
         """Ψ without the eigenvalues that the ``[N, 1]`` mask marks."""

@@ -14,7 +14,8 @@ from gnan_lib.errors import StudyError
 from gnan_lib.nn.gnan import GNAN, attend
 from gnan_lib.nn.plus import GNANPlus
 from gnan_lib.nn.sampled import SampledModel
-from gnan_lib.spectral.attention import Attention, ThresholdAttention, TopKAttention
+from gnan_lib.spectral.attention import Attention, TopKAttention
+from gnan_lib.spectral.blocks import BlockAttention
 from gnan_lib.training import progress
 from gnan_lib.training.problem import Problem
 
@@ -207,7 +208,7 @@ def describe_layers(model: GNAN | GNANPlus, problem: Problem) -> list[dict[str, 
         attentions = attend(model.layers, *graph)
         filters = [layer.coefficients() for layer in model.layers if layer.order]
     for coefficients, attention in zip(filters, attentions, strict=False):
-        if isinstance(attention, TopKAttention | ThresholdAttention):
+        if isinstance(attention, TopKAttention | BlockAttention):
             summary = {name: rounded(v, 3) for name, v in attention.summary()._asdict().items()}
             layers.append({"coefficients": rounded(coefficients), **summary})
     return layers

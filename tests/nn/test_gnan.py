@@ -13,7 +13,8 @@ from torch_geometric.data import Batch, Data
 
 from gnan_lib import GNAN, GNANConv
 from gnan_lib.nn.gnan import attend
-from gnan_lib.spectral import attention, basis, topk
+from gnan_lib.spectral import basis, blocks, topk
+from gnan_lib.spectral.attention import TopKAttention
 from gnan_lib.spectral.filters import HeatFilter
 
 RULES = [{"k": 4}, {"threshold": 1e-3}]
@@ -24,8 +25,10 @@ def memory(request, monkeypatch):
     """With tight limits, small graphs take the paths that PubMed does."""
     if request.param == "tight":
         monkeypatch.setattr(basis.Basis, "budget", 0)
+        monkeypatch.setattr(topk, "CPU_CACHE_BYTES", 30_000)
+        monkeypatch.setattr(topk, "SHORTLIST", 1)
         monkeypatch.setattr(basis, "BLOCK_ENTRIES", {"cpu": 640, "gpu": 640})
-        monkeypatch.setattr(attention, "STORED_WEIGHTS", 0)
+        monkeypatch.setattr(blocks, "STORED_WEIGHTS", 0)
 
 
 def layer(heads=3, order=5, **options):
@@ -85,19 +88,36 @@ def test_float32_agrees_with_float64(device, rule):
     assert_close(conv.float()(x, edge_index), exact.float(), atol=2e-5, rtol=1e-4)
 
 
-def test_shortlist_changes_no_choice_and_streams_only_some_rows(device, monkeypatch):
-    monkeypatch.setattr(topk, "SHORTLIST", 64)
-    edge_index = edges_of(nx.barabasi_albert_graph(600, 2, seed=0)).to(device)
-    graph = basis.Basis(edge_index, 600, 8, torch.float64)
-    listed, streamed = topk.Selector(graph, 5), []
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_lists_that_grow_and_run_out_change_no_bit_of_a_choice_or_gradient(monkeypatch, dtype):
+    monkeypatch.setattr(topk, "SHORTLIST", 16)
+    monkeypatch.setattr(topk, "CPU_CACHE_BYTES", 1_500_000 * dtype.itemsize)
+    graph = basis.Basis(edges_of(nx.barabasi_albert_graph(600, 2, seed=0)), 600, 8, dtype)
+    listed, spilled, values = topk.Selector(graph, 5), [], torch.randn(600, 3, dtype=dtype)
     for trial in range(24):
-        coefficients = (torch.randn(1, 9) / torch.arange(1, 10) ** (trial % 4)).double().to(device)
-        (choice,), (fresh,) = listed(coefficients), topk.Selector(graph, 5)(coefficients)
-        assert_close(choice.values, fresh.values)
-        assert torch.equal(choice.nodes, fresh.nodes)
-        assert_close(choice.terms, fresh.terms)
-        streamed.append(listed.streamed)
-    assert any(0 < count < 600 for count in streamed)
+        series = torch.randn(2, 9) / torch.arange(1, 10) ** (3 - trial // 6)
+        if trial % 3 == 0:  # As under a filter that bends near λ = 0.
+            series = series.abs() * (-1) ** torch.arange(9)
+        coefficients, outcomes = series.to(dtype).requires_grad_(), []
+        for selector in (topk.Selector(graph, 5), listed):
+            (choice,) = selector(coefficients)
+            out = TopKAttention(choice, coefficients).aggregate(values, 0)
+            outcomes.append([out, *torch.autograd.grad(out.square().sum(), coefficients)])
+        assert_close(*outcomes, rtol=0, atol=0)
+        spilled.append(choice.sources[2].sum())
+    assert 0 in spilled
+    assert any(0 < count < 600 for count in spilled)
+
+
+def test_a_choice_outlives_the_growth_of_its_lists(monkeypatch):
+    monkeypatch.setattr(topk, "SHORTLIST", 16)
+    graph = basis.Basis(edges_of(nx.barabasi_albert_graph(300, 2, seed=0)), 300, 8, torch.float32)
+    selector, smooth = topk.Selector(graph, 2), 0.1 ** torch.arange(9.0)[None]
+    (early,) = selector(smooth, training=True)
+    counts = selector.shortlist.counts.copy()
+    selector(torch.randn(4, 9))
+    assert (selector.shortlist.counts > counts).any()
+    assert torch.equal(early.terms, topk.Selector(graph, 2)(smooth)[0].terms)
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -117,7 +137,6 @@ def test_training_follows_the_dense_trajectory(rule):
 
 
 def test_long_rows_match_dense(device):
-    """Long enough for the streaming pass to start skipping columns."""
     edge_index = edges_of(nx.barabasi_albert_graph(300, 2, seed=0))
     conv = layer(order=9, k=3)
     expected = oracle.attention(conv, edge_index, 300).topk(3).values
@@ -125,15 +144,14 @@ def test_long_rows_match_dense(device):
     assert_close(weights.topk(3).values.cpu(), expected)
 
 
-def test_a_flat_filter_attends_to_the_node_itself_without_streaming(device, monkeypatch):
+def test_a_flat_filter_attends_to_the_node_itself_without_longer_lists(monkeypatch):
     monkeypatch.setattr(topk, "SHORTLIST", 32)
-    edge_index = edges_of(nx.random_regular_graph(4, 200, seed=0)).to(device)
+    edge_index = edges_of(nx.random_regular_graph(4, 200, seed=0))
     selector = topk.Selector(basis.Basis(edge_index, 200, 8, torch.float32), 3)
     for _ in range(2):
-        (choice,) = selector(torch.eye(1, 9, device=device))
-        assert choice.nodes[:, 0, 0].tolist() == list(range(200))
-        assert choice.weights[:, 0].tolist() == [[1, 0, 0]] * 200
-    assert selector.streamed == 0
+        (choice,) = selector(flat := torch.eye(1, 9))
+        assert torch.equal(TopKAttention(choice, flat).matrix().to_dense()[0], torch.eye(200))
+    assert 0 < selector.shortlist.counts.max() <= 36
 
 
 @pytest.mark.parametrize(

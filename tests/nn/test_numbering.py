@@ -82,13 +82,14 @@ def test_a_hubs_leaves_share_the_places_that_are_left(device, order):
 
 
 @pytest.mark.parametrize("graph", [nx.star_graph(1500), spider(750), nx.balanced_tree(38, 2)])
-def test_a_huge_tied_group_takes_a_few_rows_of_the_table(device, graph):
-    edge_index = torch.randperm(len(graph))[edges_of(graph)].to(device)
-    conv = GNANConv(1, 1, 1, 4, k=50, filter=HeatFilter([2.0])).to(device)
+def test_a_huge_tied_group_takes_a_few_rows_of_the_table(graph):
+    edge_index = torch.randperm(len(graph))[edges_of(graph)]
+    conv = GNANConv(1, 1, 1, 4, k=50, filter=HeatFilter([2.0]))
     (attention,) = attend([conv], edge_index, len(graph))
-    assert attention.choice.ties.sizes().max() > 700
-    assert len(attention.choice.ties._sums[0]) < 50 * len(graph)
-    rows, values = torch.arange(5, device=device), torch.randn(len(graph), 3, device=device)
+    _, runs, members = attention.choice.tied
+    assert members.max() > 700
+    assert len(runs) < 3 * len(graph)
+    rows, values = torch.arange(5), torch.randn(len(graph), 3)
     expected = attention.matrix(rows).to_dense()[0] @ values
     assert_close(attention.aggregate(values, 0)[rows, 0], expected[rows])
     assert not expected[5:].any()

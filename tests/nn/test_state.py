@@ -39,7 +39,11 @@ def two_threads():
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_threads_that_share_a_model_get_their_own_graphs_answers(name, two_threads):
+@pytest.mark.parametrize("small", [0, 300])
+def test_threads_that_share_a_model_get_their_own_graphs_answers(
+    name, small, two_threads, monkeypatch
+):
+    monkeypatch.setattr(kernels.jit, "SMALL", small)
     model, x = MODELS[name]().eval(), torch.randn(60, 6)
     graphs = [oracle.messy_graph(60, 200, seed) for seed in range(2)]
     expected = [model(x, graph) for graph in graphs]
@@ -103,7 +107,9 @@ def penalty_gradients(out, x, parameters):
 
 
 @pytest.mark.parametrize("order", [5, None])
-def test_a_gradient_penalty_reaches_the_filter(order):
+def test_a_gradient_penalty_reaches_the_filter(device, order):
+    if device == "cuda":
+        pytest.skip("the oracle runs on a CPU")
     conv = GNANConv(6, 5, 2, order, k=4, filter=oracle.Wiggle(2)).double()
     x, edge_index = torch.randn(40, 6).double().requires_grad_(), oracle.messy_graph(40, 70, 0)
     dense = oracle.output(conv, x, oracle.attention(conv, edge_index, 40))
@@ -122,7 +128,7 @@ def test_a_gradient_penalty_is_refused_where_it_cannot_be_computed(device):
     conv, x = GNANConv(6, 5, threshold=1e-3).double(), torch.randn(40, 6).double().requires_grad_()
     edge_index, parameters = oracle.messy_graph(40, 70, 0), list(conv.parameters())
     dense = oracle.output(conv, x, oracle.attention(conv, edge_index, 40))
-    if kernels.jit.compiled(x):
+    if kernels.jit.compiled(x, 40):
         with pytest.raises(RuntimeError, match="second-order"):
             penalty_gradients(conv(x, edge_index), x, parameters)
     else:

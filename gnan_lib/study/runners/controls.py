@@ -35,22 +35,22 @@ def rewired(edge_index: Tensor, nodes: int, seed: int) -> Tensor:
 
 def terms_without(basis: Basis, spectrum: Spectrum, removed: Tensor) -> Shortlist:
     """Every pair within a component, with the ``removed`` eigenvectors taken out of its terms."""
-    shortlist = Shortlist.empty(basis.graph, basis.order, basis.largest, bounded=False)
+    shortlist = Shortlist.fixed(basis.graph, basis.order, basis.largest)
     graph, identity = basis.graph, torch.eye(basis.order + 1).to(spectrum.frequencies)
     polynomials = chebyshev_response(identity, spectrum.frequencies[removed]).T
     vectors = spectrum.vectors[:, removed]  # In float64, so that twins' terms round alike.
     for start in np.unique(graph.start):
         stop = graph.stop[start]
-        _, members, terms = basis.block(np.arange(start, stop))
+        block = basis.block(np.arange(start, stop))
+        members, terms = block.columns, block.terms
         for term, values in enumerate(polynomials):
             terms[:, term] -= vectors[members] * values @ vectors[members].T
-        first, end = shortlist.first_tile[[start, stop]]
         tiles = pad_lanes(terms).unflatten(2, (-1, LANES)).transpose(1, 2).flatten(0, 1)
+        first, end = shortlist.first_tile[start], shortlist.first_tile[start] + len(tiles)
         shortlist.terms[first:end] = tiles.cpu()
         positions = pad_lanes(torch.arange(start, stop))
-        shortlist.firsts[first * LANES : end * LANES] = positions.repeat(len(members))
-    shortlist.lengths[:] = 1
-    shortlist.counts[:], shortlist.complete[:] = graph.stop - graph.start, True
+        shortlist.positions[first * LANES : end * LANES] = positions.repeat(len(members))
+    shortlist.counts[:] = graph.stop - graph.start
     return shortlist
 
 

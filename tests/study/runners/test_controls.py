@@ -28,7 +28,7 @@ def test_rewiring_keeps_every_degree_and_few_edges():
 @pytest.mark.parametrize("kernels", [True, False])
 def test_retraining_removes_the_same_band_as_the_test_time_ablation(kernels, monkeypatch):
     if not kernels:
-        monkeypatch.setattr(jit, "compiled", lambda tensor: False)
+        monkeypatch.setattr(jit, "on_host", lambda tensor: False)
     model = GNAN(16, 4, 2, heads=2, order=5, k=4).double()
     ablation = BandAblation(model.layers[0], PROBLEM.edge_index, 70)
     psi = ablation.wavelets(in_band(ablation.spectrum.frequencies, 1, 2))
