@@ -55,7 +55,7 @@ def fill_lanes(graph: Any, rows: Any, order: int, terms: Any) -> None:
             store(terms, here, narrow(product, terms))
 
 
-@jit.inlined
+@jit.lean
 def wavelet(terms: Any, at: int, step: int, coefficients: Any, head: int) -> Any:
     """ψ for sixteen pairs whose terms lie ``step`` apart. Every kernel rounds it this one way."""
     value = splat(terms, 0)
@@ -64,7 +64,7 @@ def wavelet(terms: Any, at: int, step: int, coefficients: Any, head: int) -> Any
     return value
 
 
-@jit.inlined
+@jit.lean
 def within_reach(terms: Any, at: int, step: int, count: int) -> Any:
     """Which pairs are at most ``order`` hops apart: T_d is never zero at exactly d hops."""
     size = splat(terms, 0)
@@ -74,9 +74,9 @@ def within_reach(terms: Any, at: int, step: int, count: int) -> Any:
 
 
 @jit.serial
-def lane_buffer(graph: Any, size: int) -> Any:
+def aligned(like: Any, size: int) -> Any:
     """Uninitialised room for ``size`` numbers, aligned so that no vector straddles cache lines."""
-    room = np.empty(size + LANES, graph.weights.dtype)
+    room = np.empty(size + LANES, like.dtype)
     skip = np.int64(-np.int64(room.ctypes.data) % 64) // room.itemsize
     return room[skip : skip + size]
 

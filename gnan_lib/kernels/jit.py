@@ -55,6 +55,14 @@ def kernel(**options: Any) -> Any:
 
 serial: Any = kernel()
 inlined: Any = numba.njit(inline="always", error_model="numpy")
+lean: Any = numba.njit(  # type: ignore[call-overload]
+    error_model="numpy",
+    forceinline=True,
+    _nrt=False,
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
+)
+"""For a kernel's inner steps. They count no references, and so may make or return no array."""
 
 
 def on_host(tensor: Tensor) -> bool:

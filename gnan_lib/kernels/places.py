@@ -4,11 +4,12 @@ The values go into a *tree*, ``[2N, width rounded up to LANES]``. Row N + p is p
 r < N is the sum of rows 2r and 2r + 1. A tied run of n nodes then takes at most 2 log n rows.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gnan_lib.kernels import jit
+from gnan_lib.kernels import jit, onward
+from gnan_lib.kernels.basis import aligned
 from gnan_lib.kernels.simd import (
     LANES,
     fma,
@@ -22,6 +23,22 @@ from gnan_lib.kernels.simd import (
     where,
 )
 from gnan_lib.kernels.topk import FIRST, LENGTH
+
+
+class Job(NamedTuple):
+    """One pass.
+
+    Attributes:
+        choice: As in ``topk.backward``.
+        product: What ``onward`` needs to go on from the sums, or empty to stop at them.
+        seeds: Of the dropout on places and on the hidden layer; ``keeps`` are 1 − their rates.
+    """
+
+    choice: Any
+    tree: Any
+    product: Any
+    seeds: tuple[int, int]
+    keeps: tuple[float, float]
 
 
 @jit.serial
@@ -52,8 +69,8 @@ def fell(trees: Any, node_at: Any, grad: Any) -> None:
                 store_first(grad, node_at[row - nodes] * width + f, sums, width - f)
 
 
-@jit.inlined
-def _bag(choice: Any, head: int, node: int, rows: Any, factors: Any) -> Any:
+@jit.lean
+def _bag(choice: Any, draw: Any, head: int, node: int, rows: Any, factors: Any) -> Any:
     """Fill in the tree's rows to sum, and their weights.
 
     Returns how many places are not shared, how many rows there are, and one over the tied nodes.
@@ -62,7 +79,8 @@ def _bag(choice: Any, head: int, node: int, rows: Any, factors: Any) -> Any:
     _, nodes, room = weights.shape
     home, alone, shared = (head * nodes + node) * room, 0, splat(weights, 0)
     for at in range(0, room, LANES):
-        weight, position = load(weights, home + at), load(positions, home + at)
+        position = load(positions, home + at)
+        weight = onward.dropped(load(weights, home + at), draw[0], home + at, draw[1])
         store(rows, at, position)
         store(factors, at, weight)
         alone += how_many(position >= 0)
@@ -81,70 +99,104 @@ def _bag(choice: Any, head: int, node: int, rows: Any, factors: Any) -> Any:
     return alone, size, each
 
 
+@jit.lean
+def _sum(tree: Any, rows: Any, factors: Any, size: int, head: int, hidden: Any) -> None:
+    padded, f = tree.shape[1], 0
+    leaves = len(tree) // 2 * padded
+    while f + LANES < padded:
+        left = right = splat(tree, 0)
+        for item in range(size):
+            at = leaves + rows[item] * padded + f
+            left = fma(load(tree, at), factors[item], left)
+            right = fma(load(tree, at + LANES), factors[item], right)
+        store(hidden, head * padded + f, left)
+        store(hidden, head * padded + f + LANES, right)
+        f += 2 * LANES
+    if f < padded:
+        left = splat(tree, 0)
+        for item in range(size):
+            left = fma(load(tree, leaves + rows[item] * padded + f), factors[item], left)
+        store(hidden, head * padded + f, left)
+
+
+@jit.lean
+def _spread(
+    tree: Any,
+    padded: int,
+    rows: Any,
+    factors: Any,
+    size: int,
+    head: int,
+    hidden: Any,
+    tree_grad: Any,
+    pulls: Any,
+) -> None:
+    """:func:`_sum`'s transpose, with the gradient of each factor."""
+    leaves = len(tree) // 2 * padded
+    for item in range(size):
+        at, factor, product = leaves + rows[item] * padded, factors[item], splat(tree, 0)
+        for f in range(0, padded, LANES):
+            upstream = load(hidden, head * padded + f)
+            store(tree_grad, at + f, fma(upstream, factor, load(tree_grad, at + f)))
+            product = fma(upstream, load(tree, at + f), product)
+        pulls[head, item] = total(product)
+
+
 @jit.serial
-def forward(choice: Any, tree: Any, out: Any, thread: int, threads: int) -> None:
-    """This share's rows of ``out``, ``[N, heads, width]``. ``choice`` is as in ``topk``."""
-    (nodes, heads, width), padded = out.shape, tree.shape[1]
-    leaves, longest = nodes * padded, nodes + choice[0].shape[2] + LANES
-    rows, factors = np.empty(longest, np.int32), np.empty(longest, tree.dtype)
+def forward(job: Job, out: Any, thread: int, threads: int) -> None:
+    """This share's rows of ``out``: ``[N, heads * width]``, or with a product ``[N, outputs]``."""
+    choice, tree, product, seeds, keeps = job
+    (heads, nodes, room), padded, draw = choice[0].shape, tree.shape[1], (seeds[0], keeps[0])
+    rows, factors = np.empty(nodes + 2 * room, np.int32), np.empty(nodes + 2 * room, tree.dtype)
+    hidden, width = aligned(tree, heads * padded), out.shape[1] // heads
     for node in range(nodes * thread // threads, nodes * (thread + 1) // threads):
         for head in range(heads):
-            _, size, _ = _bag(choice, head, node, rows, factors)
-            home, f = (node * heads + head) * width, 0
-            while f + LANES < width:
-                left = right = splat(tree, 0)
-                for item in range(size):
-                    at = leaves + rows[item] * padded + f
-                    left = fma(load(tree, at), factors[item], left)
-                    right = fma(load(tree, at + LANES), factors[item], right)
-                store(out, home + f, left)
-                store_first(out, home + f + LANES, right, width - f - LANES)
-                f += 2 * LANES
-            if f < width:
-                left = splat(tree, 0)
-                for item in range(size):
-                    left = fma(load(tree, leaves + rows[item] * padded + f), factors[item], left)
-                store_first(out, home + f, left, width - f)
+            _, size, _ = _bag(choice, draw, head, node, rows, factors)
+            _sum(tree, rows, factors, size, head, hidden)
+            for f in range(0, 0 if product.size else width, LANES):
+                sums = load(hidden, head * padded + f)
+                store_first(out, (node * heads + head) * width + f, sums, width - f)
+        if product.size:
+            onward.forward(hidden, product, seeds[1], keeps[1], node, out)
 
 
 @jit.serial
-def backward(
-    choice: Any, tree: Any, grad: Any, trees: Any, weight_grad: Any, thread: int, threads: int
-) -> None:
-    """Gradients of the tree, a copy a thread, and of the weights."""
-    (nodes, heads, width), padded, room = grad.shape, tree.shape[1], weight_grad.shape[2]
-    leaves, longest, mine = nodes * padded, nodes + room + LANES, trees[thread]
-    rows, factors = np.empty(longest, np.int32), np.empty(longest, tree.dtype)
-    pulls, flat = np.empty(longest, tree.dtype), weight_grad.reshape(-1)
+def backward(job: Job, grad: Any, grads: Any, thread: int, threads: int) -> None:
+    """Fill in the weights' gradient, and this thread's copies of the tree's and the product's."""
+    choice, tree, product, seeds, keeps = job
+    (heads, nodes, room), padded, draw = choice[0].shape, tree.shape[1], (seeds[0], keeps[0])
+    rows, factors = np.empty(nodes + 2 * room, np.int32), np.empty(nodes + 2 * room, tree.dtype)
+    hidden, width = aligned(tree, heads * padded), grad.shape[1] // heads
+    weight_grad, mine, product_grad = grads[0], grads[1][thread], grads[2][thread]
+    pulls, lanes = (
+        np.empty((heads, nodes + 2 * room), tree.dtype),
+        np.arange(LANES).astype(np.int32),
+    )
+    counts, shares = np.empty((heads, 2), np.int64), np.empty(heads)
     for at in range(0, mine.size, LANES):
         store(mine, at, splat(mine, 0))
     for node in range(nodes * thread // threads, nodes * (thread + 1) // threads):
         for head in range(heads):
-            alone, size, each = _bag(choice, head, node, rows, factors)
-            home, f = (node * heads + head) * width, 0
-            for at in range(0, size, LANES):
-                store(pulls, at, splat(pulls, 0))
-            while f + LANES < width:
-                left, right = (
-                    load(grad, home + f),
-                    load_first(grad, home + f + LANES, width - f - LANES),
-                )
-                for item in range(size):
-                    at = leaves + rows[item] * padded + f
-                    store(mine, at, fma(left, factors[item], load(mine, at)))
-                    store(mine, at + LANES, fma(right, factors[item], load(mine, at + LANES)))
-                    pulls[item] += total(fma(left, load(tree, at), right * load(tree, at + LANES)))
-                f += 2 * LANES
-            if f < width:
-                left = load_first(grad, home + f, width - f)
-                for item in range(size):
-                    at = leaves + rows[item] * padded + f
-                    store(mine, at, fma(left, factors[item], load(mine, at)))
-                    pulls[item] += total(left * load(tree, at))
+            if product.size:
+                _, size, _ = _bag(choice, draw, head, node, rows, factors)
+                _sum(tree, rows, factors, size, head, hidden)
+            for f in range(0, 0 if product.size else width, LANES):
+                upstream = load_first(grad, (node * heads + head) * width + f, width - f)
+                store(hidden, head * padded + f, upstream)
+        if product.size:
+            onward.backward(hidden, product, seeds[1], keeps[1], node, grad, product_grad)
+        for head in range(heads):
+            alone, size, shares[head] = _bag(choice, draw, head, node, rows, factors)
+            counts[head, 0], counts[head, 1] = alone, size
+            if padded == LANES:  # A constant lets the compiler drop the inner loop.
+                _spread(tree, LANES, rows, factors, size, head, hidden, mine, pulls)
+            else:
+                _spread(tree, padded, rows, factors, size, head, hidden, mine, pulls)
+        for head in range(heads):  # By now the scalar stores have landed, and can be read as one.
             shared, home = 0.0, (head * nodes + node) * room
-            for item in range(alone, size):
-                shared += pulls[item]
+            for item in range(counts[head, 0], counts[head, 1]):
+                shared += pulls[head, np.uint64(item)]
             for at in range(0, room, LANES):
-                store(flat, home + at, splat(flat, shared * each))
-            for item in range(alone):
-                flat[np.uint64(home + item)] = pulls[item]
+                own = splat(lanes, counts[head, 0] - at) > load(lanes, 0)
+                pull = where(own, load(pulls, head * pulls.shape[1] + at), shared * shares[head])
+                store(weight_grad, home + at, onward.dropped(pull, draw[0], home + at, draw[1]))

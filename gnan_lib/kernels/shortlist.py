@@ -18,9 +18,9 @@ import torch
 from gnan_lib.kernels import jit
 from gnan_lib.kernels.basis import (
     ShiftedLaplacian,
+    aligned,
     fill_lanes,
     fill_runs,
-    lane_buffer,
     wavelet,
     within_reach,
 )
@@ -113,13 +113,13 @@ def reaches(coefficients: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(1.001 * norms.T + 1e-30, coefficients.dtype)
 
 
-@jit.inlined
+@jit.lean
 def slack(last: Any, relative: Any, zero: Any) -> Any:
     """How far a value may lie from ``last`` and still tie with it."""
     return relative * abs(last) + zero
 
 
-@jit.inlined
+@jit.lean
 def lowest_tie(last: Any, relative: Any, zero: Any) -> Any:
     """The least ψ that ties with ``last``. A tie at zero is left out, so there it is above zero."""
     lowest = last - slack(last, relative, zero)
@@ -127,8 +127,10 @@ def lowest_tie(last: Any, relative: Any, zero: Any) -> Any:
 
 
 @jit.serial
-def _measure(terms: Any, step: int, count: int, runs: Any, squares: Any, keys: Any) -> None:
-    """A block's squared radii, and the keys to list by: 0 for what needs no entry."""
+def _measure(
+    terms: Any, step: int, count: int, runs: Any, blends: Any, squares: Any, keys: Any
+) -> None:
+    """A block's squared radii, and the keys to list by: their blend, or 0 for no entry."""
     scales = 1 / np.arange(0.0, count).astype(terms.dtype)
     for at in range(0, step, LANES):
         plain = summed = partial = splat(terms, 0)
@@ -138,7 +140,7 @@ def _measure(terms: Any, step: int, count: int, runs: Any, squares: Any, keys: A
             one, other = value * (scale * scale), partial * scale
             plain, summed = fma(one, one, plain), fma(other, other, summed)
         near = absolute(load(terms, at)) + absolute(load(terms, step + at)) > 0
-        key = where(near, splat(terms, 1e30), fma(summed, 0.04, plain) + 1e-30)
+        key = where(near, splat(terms, 1e30), fma(summed, load(blends, 0), plain) + 1e-30)
         wanted = (load(runs, at) > 0) & within_reach(terms, at, step, count)
         store(keys, at, narrow(where(wanted, key, 0), keys))
         store(squares, 2 * at, where(near, splat(terms, np.inf), plain))
@@ -190,10 +192,11 @@ def fill(
     """
     first_tile, counts, complete, tiles, positions, lengths, radii = shortlist
     count, size, free, copies = tiles.shape[1], widest * LANES, starts[thread], filters.k + 1
-    terms, runs = lane_buffer(graph, count * size), lane_buffer(graph, size)
-    squares, outer = lane_buffer(graph, 2 * size), lane_buffer(graph, 2 * LANES)
+    terms, runs = aligned(graph.weights, count * size), aligned(graph.weights, size)
+    squares, outer = aligned(graph.weights, 2 * size), aligned(graph.weights, 2 * LANES)
     keys, cuts = np.empty(size, np.float32), np.empty(LANES, np.int32)
     leading, tally = keys.view(np.int32), np.empty((LANES, _BUCKETS), np.int64)
+    blends = np.zeros(LANES, terms.dtype)
     flat, step_of_term = tiles.reshape(-1), np.uint64(LANES)
     for begin in range(thread * LANES, len(rows), threads * LANES):
         block = rows[begin : begin + LANES]
@@ -201,7 +204,9 @@ def fill(
         first = graph.start[block[0]]
         step = (graph.stop[block[-1]] - first) * LANES
         fill_runs(graph, first, terms, step, count, runs)
-        _measure(terms, step, count, runs, squares, keys)
+        for index, row in enumerate(block):  # The longer a row, the more the second bound matters.
+            blends[index] = ((graph.stop[row] - graph.start[row]) / 2**16) ** 2
+        _measure(terms, step, count, runs, blends, squares, keys)
         if len(filters.coefficients):
             _only_contenders(terms, step, filters, keys)
 

@@ -58,15 +58,18 @@ def _broadcast(context: Any, builder: Any, value: Any, given: Any, vector: Vecto
     return builder.shuffle_vector(first, empty, _all(ir.IntType(32), 0, vector.width))
 
 
-def _width(vector: Any) -> int:
-    return 32 if isinstance(vector.element, ir.FloatType) else 64
+def _suffix(vector: Any) -> str:
+    return f"v{vector.count}f{32 if isinstance(vector.element, ir.FloatType) else 64}"
+
+
+def _intrinsic(builder: Any, name: str, result: Any, *operands: Any) -> Any:
+    kind = ir.FunctionType(result, [operand.type for operand in operands])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
 
 
 def _call(builder: Any, name: str, *operands: Any) -> Any:
     vector = operands[0].type
-    kind = ir.FunctionType(vector, [vector] * len(operands))
-    symbol = f"llvm.{name}.v{vector.count}f{_width(vector)}"
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), operands)
+    return _intrinsic(builder, f"llvm.{name}.{_suffix(vector)}", vector, *operands)
 
 
 def _lanewise(emit: Callable[..., Any], result: Any, vector: Vector, *given: Any) -> Any:
@@ -134,9 +137,7 @@ def prefetch(typing: Any, array: Any, offset: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = builder.bitcast(_address(context, builder, array, *values), cgutils.voidptr_t)
         word = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, word(0), word(3), word(1)])
+        _intrinsic(builder, "llvm.prefetch.p0", ir.VoidType(), address, word(0), word(3), word(1))
 
     return types.void(array, types.intp), generate
 
@@ -156,12 +157,6 @@ def _first(context: Any, builder: Any, count: Any) -> Any:
     return builder.icmp_signed("<", _all(ir.IntType(32), list(range(LANES))), counts)
 
 
-def _masked(builder: Any, action: str, vector: Any, result: Any, *operands: Any) -> Any:
-    name = f"llvm.masked.{action}.v{LANES}f{_width(vector)}.p0"
-    kind = ir.FunctionType(result, [operand.type for operand in operands])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
-
-
 @intrinsic
 def load_first(typing: Any, array: Any, offset: Any, count: Any) -> Any:
     """``load`` for the first ``count`` lanes. The others are 0, and their memory is not read."""
@@ -173,7 +168,7 @@ def load_first(typing: Any, array: Any, offset: Any, count: Any) -> Any:
             _first(context, builder, values[2]),
         )
         operands = address, ir.IntType(32)(4), mask, _all(vector.element, 0.0)
-        return _masked(builder, "load", vector, vector, *operands)
+        return _intrinsic(builder, f"llvm.masked.load.{_suffix(vector)}.p0", vector, *operands)
 
     return Vector(array.dtype)(array, types.intp, types.intp), generate
 
@@ -185,7 +180,9 @@ def store_first(typing: Any, array: Any, offset: Any, vector: Any, count: Any) -
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = _address(context, builder, array, *values[:2])
         operands = values[2], address, ir.IntType(32)(4), _first(context, builder, values[3])
-        _masked(builder, "store", values[2].type, ir.VoidType(), *operands)
+        _intrinsic(
+            builder, f"llvm.masked.store.{_suffix(values[2].type)}.p0", ir.VoidType(), *operands
+        )
 
     return types.void(array, types.intp, vector, types.intp), generate
 
@@ -196,8 +193,10 @@ def pick(typing: Any, vector: Any, indices: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         word, picked = ir.IntType(32), values[0]
+        if vector.dtype == types.float32 and "+avx512f" in context.codegen().magic_tuple()[2]:
+            return _intrinsic(builder, "llvm.x86.avx512.permvar.sf.512", picked.type, *values)
         wrapped = builder.and_(values[1], _all(word, LANES - 1))
-        for index in map(word, range(LANES)):  # LLVM makes one permutation of these.
+        for index in map(word, range(LANES)):
             value = builder.extract_element(values[0], builder.extract_element(wrapped, index))
             picked = builder.insert_element(picked, value, index)
         return picked

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gnan_lib.kernels import jit
-from gnan_lib.kernels.basis import fill_lanes, lane_buffer, wavelet, within_reach
+from gnan_lib.kernels.basis import aligned, fill_lanes, wavelet, within_reach
 from gnan_lib.kernels.simd import LANES, bits, chance, exp, fma, load, splat, store, total, where
 
 _ONE = np.uint64(1)  # Unsigned indices spare Numba its check for negative ones.
@@ -41,9 +41,9 @@ def _workspace(graph: Any, job: Any) -> Any:
     heads, count = job.coefficients.shape
     step = np.diff(job.places).max() // count
     return (
-        lane_buffer(graph, 0 if job.kept_terms.size else count * step),
-        lane_buffer(graph, heads * step),
-        lane_buffer(graph, step),
+        aligned(graph.weights, 0 if job.kept_terms.size else count * step),
+        aligned(graph.weights, heads * step),
+        aligned(graph.weights, step),
         np.empty((heads, step // LANES), np.int64),
         np.empty(heads, np.int64),
     )
@@ -114,7 +114,7 @@ def forward(graph: Any, job: Any, out: Any, empty: Any, thread: int, threads: in
     workspace = _workspace(graph, job)
     _, _, dropped, live, lengths = workspace
     values, (nodes, heads, features) = job.values, out.shape
-    sums = lane_buffer(graph, values.shape[1] * LANES)
+    sums = aligned(graph.weights, values.shape[1] * LANES)
     for block in range(thread, len(job.places) - 1, threads):
         _score(graph, job, block, workspace)
         first = graph.start[block * LANES]
@@ -145,7 +145,10 @@ def backward(graph: Any, job: Any, grad: Any, sums: Any, thread: int, threads: i
     values, (nodes, heads, features) = job.values, grad.shape
     width, count = values.shape[1], job.coefficients.shape[1]
     value_grad, coefficient_grad = sums[0][thread], sums[1][thread]
-    by_row, by_feature = lane_buffer(graph, width * LANES), lane_buffer(graph, width * LANES)
+    by_row, by_feature = (
+        aligned(graph.weights, width * LANES),
+        aligned(graph.weights, width * LANES),
+    )
     for block in range(thread, len(job.places) - 1, threads):
         terms, step = _score(graph, job, block, workspace)
         first = graph.start[block * LANES]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gnan_lib.kernels import jit
-from gnan_lib.kernels.basis import wavelet
+from gnan_lib.kernels.basis import aligned, wavelet
 from gnan_lib.kernels.shortlist import lowest_tie, slack
 from gnan_lib.kernels.simd import (
     LANES,
@@ -36,6 +36,7 @@ HEAD, NODE, ENTRY, FIRST, LENGTH = range(5)
 """The columns of the table of tied runs. A group's rows are consecutive."""
 _SHARE = 128
 """Consecutive rows that one thread takes."""
+_AHEAD = 4
 
 
 class Places(NamedTuple):
@@ -61,6 +62,12 @@ def _longer(ties: Any, used: int, more: int) -> Any:
     return longer
 
 
+@jit.lean
+def _fetch(terms: Any, tile: int, count: int) -> None:
+    for term in range(count):
+        prefetch(terms, (tile * count + term) * LANES)
+
+
 @jit.serial
 def scan(
     node_at: Any, rows: Any, shortlist: Any, filters: Any, out: Any, thread: int, threads: int
@@ -71,10 +78,14 @@ def scan(
     """
     first_tile, counts, complete, tiles, positions, lengths, radii = shortlist
     coefficients, reaches, zeros, relative, k = filters
-    (heads, count), room, terms = coefficients.shape, out.weights.shape[2], tiles.reshape(-1)
+    (heads, count), terms = coefficients.shape, tiles.reshape(-1)
+    (out_weights, out_positions, out_entries), room = out, out.weights.shape[2]
     longest, lanes = (counts.max() // LANES + 5) * LANES, np.arange(LANES).astype(np.int32)
-    scores, found = np.empty(longest * heads, terms.dtype), np.empty(longest, np.uint32)
-    leaders, floors = np.empty((heads, room), terms.dtype), np.empty(heads, terms.dtype)
+    scores, found = aligned(terms, longest * heads), np.empty(longest, np.uint32)
+    leaders, floors = (
+        aligned(terms, heads * room).reshape(heads, room),
+        np.empty(heads, terms.dtype),
+    )
     depths, values = np.empty(heads, np.int64), np.empty((heads, room), terms.dtype)
     owners, entries = np.empty((heads, room), np.int32), np.empty((heads, room), np.int32)
     ties, unsure = np.empty((0, 5), np.int32), np.empty(len(rows), np.int64)
@@ -85,8 +96,7 @@ def scan(
             continue
         row, later = rows[index], first_tile[rows[min(index + 1, len(rows) - 1)]]
         node, base, listed = node_at[row], first_tile[row], counts[row]
-        for at in range(later * count * LANES, (later + 2) * count * LANES, LANES):
-            prefetch(terms, at)
+        prefetch(radii, 2 * later)
         for at in range(0, heads * room, LANES):
             store(leaders, at, nothing)
             store(values, at, nothing)
@@ -99,6 +109,13 @@ def scan(
         plain = summed = terms.dtype.type(np.inf)
         while scanning:
             scanning, left = False, listed - tile * LANES
+            # Rows lie far apart in memory, so each fetches the start of the next.
+            if tile < _AHEAD:
+                _fetch(terms, later + tile, count)
+                prefetch(positions, (later + tile) * LANES)
+            if tile > 1:
+                _fetch(terms, base + tile + _AHEAD - 2, count)
+                prefetch(positions, (base + tile + _AHEAD - 2) * LANES)
             present = splat(lanes, min(left, LANES)) > load(lanes, 0)
             for head in range(heads):
                 ceiling = plain * reaches[head, 0]
@@ -173,10 +190,24 @@ def scan(
                 mass = mass + weight
             scale = np.nan if np.isnan(zeros[head]) else 1 / total(mass)
             for at in range(0, room, LANES):
-                store(out.weights, home + at, load(values, head * room + at) * scale)
-                store(out.positions, home + at, load(owners, head * room + at))
-                store(out.entries, home + at, load(entries, head * room + at))
+                store(out_weights, home + at, load(values, head * room + at) * scale)
+                store(out_positions, home + at, load(owners, head * room + at))
+                store(out_entries, home + at, load(entries, head * room + at))
     return ties[:used], unsure[:doubted]
+
+
+@jit.lean
+def _add(terms: Any, entry: Any, pull: Any, head: int, sums: Any) -> None:
+    """Add each lane's terms, times its pull, to that lane of ``[heads, order + 1, LANES]``."""
+    count, left, tile = terms.shape[1], bits(entry >= 0), entry & -LANES
+    while left:
+        first = np.int64(lane(tile, first_lane(left)))
+        here = tile == first
+        left &= ~bits(here)
+        for term in range(count):
+            chosen = where(here, pick(load(terms, first * count + term * LANES), entry), 0)
+            slot = (head * count + term) * LANES
+            store(sums, slot, fma(chosen, pull, load(sums, slot)))
 
 
 @jit.serial
@@ -192,10 +223,19 @@ def backward(choice: Any, sources: Any, grad: Any, thread: int, threads: int) ->
     """
     (weights, positions, entries, spans, ties), (lasting, temporary, spilled) = choice, sources
     (heads, nodes, room), count = weights.shape, lasting.shape[1]
-    sums, recent = np.zeros((heads, count)), np.zeros((heads, count, LANES), weights.dtype)
-    stop = nodes * (thread + 1) // threads
+    sums, recent = np.zeros((heads, count)), aligned(weights, heads * count * LANES)
+    tied, lengths = np.empty(LANES, np.int32), np.zeros(LANES, weights.dtype)
+    stop, recent[:] = nodes * (thread + 1) // threads, 0
     for node in range(nodes * thread // threads, stop):
         terms = temporary if spilled[node] else lasting
+        later = min(node + 1, nodes - 1)
+        for head in range(0, heads, 8):  # Heads tend to choose alike.
+            entry = load(entries, (head * nodes + later) * room)
+            left, tile = bits(entry >= 0), entry & -LANES
+            while left:
+                first = lane(tile, first_lane(left))
+                left &= ~bits(tile == first)
+                _fetch(lasting, first >> 4, count)
         for head in range(heads):
             home = (head * nodes + node) * room
             products = shared = splat(weights, 0)
@@ -203,27 +243,19 @@ def backward(choice: Any, sources: Any, grad: Any, thread: int, threads: int) ->
                 products = fma(load(weights, at), load(grad, at), products)
             average = total(products)
             for at in range(home, home + room, LANES):
-                pull, entry = load(weights, at) * (load(grad, at) - average), load(entries, at)
+                pull = load(weights, at) * (load(grad, at) - average)
                 shared = shared + where(load(positions, at) == -1, pull, 0)
-                left, tile = bits(entry >= 0), entry & -LANES
-                while left:
-                    first = np.int64(lane(tile, first_lane(left)))
-                    here = tile == first
-                    left &= ~bits(here)
-                    for term in range(count):
-                        chosen = where(
-                            here, pick(load(terms, first * count + term * LANES), entry), 0
-                        )
-                        slot = (head * count + term) * LANES
-                        store(recent, slot, fma(chosen, pull, load(recent, slot)))
-            members = 0
-            for tie in range(spans[head, node, 0], spans[head, node, 1]):
+                _add(terms, load(entries, at), pull, head, recent)
+            begin, end, members = spans[head, node, 0], spans[head, node, 1], 0
+            for tie in range(begin, end):
                 members += ties[np.uint64(tie), LENGTH]
-            for tie in range(spans[head, node, 0], spans[head, node, 1]):
-                entry = np.int64(ties[np.uint64(tie), ENTRY])
-                share = total(shared) * ties[np.uint64(tie), LENGTH] / members
-                for term in range(count):
-                    sums[head, term] += share * terms[np.uint64(entry >> 4), term, entry & 15]
+            for first in range(begin, end, LANES):
+                store(tied, 0, splat(tied, -1))
+                for index in range(min(end - first, LANES)):
+                    tie = np.uint64(first + index)
+                    tied[index], lengths[index] = ties[tie, ENTRY], ties[tie, LENGTH]
+                pull = load(lengths, 0) * (total(shared) / members)
+                _add(terms, load(tied, 0), pull, head, recent)
         if node % 64 == 63 or node == stop - 1:  # Long sums are taken in float64.
             for head in range(heads):
                 for term in range(count):

@@ -8,13 +8,13 @@ along the lanes for the softmax, and features do for everything after it.
 import math
 from typing import Any, NamedTuple
 
-from gnan_lib.kernels import jit
-from gnan_lib.kernels.simd import LANES, chance, exp, fma, load, splat, store, total, where
+from gnan_lib.kernels import jit, onward
+from gnan_lib.kernels.simd import LANES, exp, fma, load, splat, store, total, where
 
 CAP = math.log(9e15)
 """The largest ψ that the softmax tells apart."""
-BLOCK = 4
-"""Heads, or outputs, that are summed side by side."""
+BLOCK = onward.BLOCK
+"""Heads too are summed this many side by side."""
 WIDE = 2 * LANES
 
 
@@ -61,13 +61,6 @@ def _four(weights: Any, entry: int, head: int) -> Any:
 
 
 @jit.inlined
-def _dropped(vector: Any, seed: int, place: int, keep: float) -> Any:
-    if keep == 1:
-        return vector
-    return where(chance(seed, place // LANES, keep), vector * (1 / keep), 0)
-
-
-@jit.inlined
 def _rows(job: Job, thread: int, threads: int) -> Any:
     return range(len(job.values) * thread // threads, len(job.values) * (thread + 1) // threads)
 
@@ -91,7 +84,9 @@ def _aggregate(job: Job, row: int, softmax: Any, weights: Any, sums: Any) -> Non
             at = entry * lanes + head
             share = load(softmax, at) * scale
             store(softmax, at, share)
-            store(weights, at, _dropped(share, job.seeds[0], start * lanes + at, job.keeps[0]))
+            store(
+                weights, at, onward.dropped(share, job.seeds[0], start * lanes + at, job.keeps[0])
+            )
     for head in range(0, len(sums), BLOCK):
         for f in range(0, width, WIDE):
             a = b = c = d = a2 = b2 = c2 = d2 = zero
@@ -112,23 +107,9 @@ def _aggregate(job: Job, row: int, softmax: Any, weights: Any, sums: Any) -> Non
 def forward(job: Job, room: Room, out: Any, thread: int, threads: int) -> None:
     """One thread's rows of ``dropout(elu(attention @ values)) @ product``."""
     softmax, weights, hidden = room.softmax[thread], room.weights[thread], room.hidden[thread]
-    product, size = job.product, hidden.size
     for row in _rows(job, thread, threads):
         _aggregate(job, row, softmax, weights, hidden)
-        for at in range(0, size, LANES):
-            sums = load(hidden, at)
-            active = where(sums > 0, sums, exp(sums) - 1)
-            store(hidden, at, _dropped(active, job.seeds[1], row * size + at, job.keeps[1]))
-        for output in range(0, len(product), BLOCK):
-            a = b = c = d = splat(hidden, 0)
-            for at in range(0, size, LANES):
-                active, of = load(hidden, at), output * size + at
-                a = fma(active, load(product, of), a)
-                b = fma(active, load(product, of + size), b)
-                c = fma(active, load(product, of + 2 * size), c)
-                d = fma(active, load(product, of + 3 * size), d)
-            for step, vector in enumerate((a, b, c, d)):
-                out[row, output + step] = total(vector)
+        onward.forward(hidden, job.product, job.seeds[1], job.keeps[1], row, out)
 
 
 @jit.serial
@@ -160,19 +141,10 @@ def backward(job: Job, room: Room, grad: Any, grads: Any, thread: int, threads: 
     softmax, weights, hidden = room.softmax[thread], room.weights[thread], room.hidden[thread]
     mix_grad, value_grad, product_grad = grads[0][thread], grads[1][thread], grads[2][thread]
     terms, mix, product = job.terms, job.mix, job.product
-    size, lanes, zero = hidden.size, mix.shape[1], splat(mix, 0)
+    lanes, zero = mix.shape[1], splat(mix, 0)
     for row in _rows(job, thread, threads):
         _aggregate(job, row, softmax, weights, hidden)
-        for at in range(0, size, LANES):
-            sums = load(hidden, at)
-            scale = _dropped(zero + 1, job.seeds[1], row * size + at, job.keeps[1])
-            slope = exp(where(sums > 0, zero, sums))
-            active, pull = where(sums > 0, sums, slope - 1) * scale, zero
-            for output in range(grad.shape[1]):
-                of = output * size + at
-                pull = fma(load(product, of), grad[row, output], pull)
-                store(product_grad, of, fma(active, grad[row, output], load(product_grad, of)))
-            store(hidden, at, pull * slope * scale)
+        onward.backward(hidden, product, job.seeds[1], job.keeps[1], row, grad, product_grad)
         _to_pairs(job, row, hidden, weights, value_grad)
         start, count = job.offsets[row], job.offsets[row + 1] - job.offsets[row]
         for head in range(0, lanes, LANES):

@@ -24,6 +24,12 @@ from gnan_lib.spectral.threshold import ThresholdAttention
 from gnan_lib.spectral.topk import Selector, candidate_list
 
 untraced: Any = torch.compiler.disable  # torch.compile cannot follow Numba or the graph cache.
+_FUSED_OUTPUTS = 16
+"""With more classes, a matrix product beats taking the hidden layer a node at a time."""
+_INTERCEPTS = (
+    "forward",
+    *(f"_{way}ward{when}_hooks" for way in ("for", "back") for when in ("", "_pre")),
+)
 
 
 def reset(module: nn.Module) -> None:
@@ -319,6 +325,13 @@ def attend(
         return [TopKAttention(*pair) for pair in zip(choices, filters, strict=True)]
 
 
+def _plain(layer: GNANConv) -> bool:
+    """Whether nothing would notice if this layer were not called, as a hook or a subclass would."""
+    hooked = any(map(vars(layer).get, _INTERCEPTS))
+    everywhere = nn.modules.module._has_any_global_hook()  # type: ignore[no-untyped-call]
+    return type(layer) is GNANConv and not (hooked or everywhere)
+
+
 class GNAN(nn.Module):
     """The paper's network: a multi-head layer, then a one-head layer, each followed by ELU.
 
@@ -372,12 +385,19 @@ class GNAN(nn.Module):
         """Draw every parameter afresh."""
         reset(self.convs)
 
+    @untraced
     def propagate(
         self, x: Features, attentions: Sequence[Attention], edge_index: Tensor | None = None
     ) -> Tensor:
         """Logits under given attentions, one a layer; this is how ablations act."""
-        for layer, attention in zip(self.layers, attentions, strict=True):
-            unseen = not (torch.is_grad_enabled() or layer._forward_hooks)
+        first, last = (layers := self.layers)[0], layers[-1]
+        fusable = len(layers) == 2 and first.concat and last.out_channels <= _FUSED_OUTPUTS
+        if fusable and isinstance(attentions[0], TopKAttention) and all(map(_plain, layers)):
+            rates = first.dropout * first.training, last.dropout * last.training
+            values = attentions[0].fused(first.project(x), last.weight, rates)
+            return functional.elu(attentions[1].aggregate(values, rates[1]).flatten(1))
+        for layer, attention in zip(layers, attentions, strict=True):
+            unseen = not torch.is_grad_enabled() and _plain(layer)
             x = functional.elu(layer(x, edge_index, attention=attention), inplace=unseen)
         assert isinstance(x, Tensor)
         return x

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gnan_lib.kernels import jit, places, topk
+from gnan_lib.kernels import jit, onward, places, topk
 from gnan_lib.kernels.simd import LANES
 from gnan_lib.spectral.basis import hops
-from gnan_lib.spectral.dropout import dropout
+from gnan_lib.spectral.dropout import seeded_dropout
+from gnan_lib.spectral.gather import pad_lanes
 from gnan_lib.spectral.topk import Choice
 
 WORK_A_THREAD = 2**15
@@ -76,41 +77,77 @@ class _Softmax(torch.autograd.Function):
         return torch.from_numpy(sum(parts[1:], parts[0])).to(grad.dtype), None
 
 
+def _threads(weights: Tensor, values: Tensor) -> int:
+    return jit.threads(weights.numel() * (1 + values.size(1) // LANES) // WORK_A_THREAD)
+
+
 class _Sums(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, weights: Tensor, values: Tensor, choice: Choice) -> Tensor:
-        (nodes, width), ctx.choice = values.shape, choice
-        ctx.save_for_backward(weights, values)
-        ctx.tree = jit.empty(2 * nodes, width + -width % LANES, like=values).numpy()
-        places.grow(jit.array(values), choice.basis.graph.nodes, ctx.tree)
-        out = jit.empty(nodes, len(weights), width, like=values)
-        threads = jit.threads(weights.numel() * (1 + width // LANES) // WORK_A_THREAD)
-        jit.spread(places.forward, threads, _arrays(choice, weights), ctx.tree, out.numpy())
-        return out
+    """``[N, heads * width]`` sums; or, given a product, what ``kernels.onward`` makes of them."""
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
-        (weights, values), choice, (nodes, heads, width) = ctx.saved_tensors, ctx.choice, grad.shape
+    def forward(
+        ctx: Any,
+        weights: Tensor,
+        values: Tensor,
+        product: Tensor | None,
+        choice: Choice,
+        rates: tuple[float, float],
+    ) -> Tensor:
+        (nodes, width), heads = values.shape, len(weights)
+        tree = jit.empty(2 * nodes, width + -width % LANES, like=values).numpy()
+        places.grow(jit.array(values), choice.basis.graph.nodes, tree)
+        outputs = 0 if product is None else product.size(1)
+        padded = np.zeros((outputs + -outputs % onward.BLOCK, heads, tree.shape[1]), tree.dtype)
+        if product is not None:
+            padded[:outputs, :, :width] = jit.array(product).T.reshape(outputs, heads, width)
+        seeds = (jit.seed(), jit.seed()) if any(rates) else (0, 0)
+        keeps = 1.0 - rates[0], 1.0 - rates[1]
+        ctx.job, ctx.choice = (
+            places.Job(_arrays(choice, weights), tree, padded, seeds, keeps),
+            choice,
+        )
+        ctx.save_for_backward(weights, values, product)
+        out = jit.empty(nodes, len(padded) or heads * width, like=values)
+        jit.spread(places.forward, _threads(weights, values), ctx.job, out.numpy())
+        return out[:, :outputs].contiguous() if outputs else out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (weights, values, product), job, choice = ctx.saved_tensors, ctx.job, ctx.choice
         if torch.is_grad_enabled():  # This gradient will be differentiated in its turn.
-            given = weights if weights.requires_grad else weights.detach().requires_grad_()
-            (head, node, other), each = choice.pairs(given, np.ones(nodes, bool))
-            upstream = grad[node, head]
-            pulls = (upstream * values[other]).sum(1)
-            (weight_grad,) = torch.autograd.grad(each, given, pulls, create_graph=True)
-            return (
-                weight_grad,
-                torch.zeros_like(values).index_add(0, other, each[:, None] * upstream),
-                None,
-            )
+            inputs = [each for each in ctx.saved_tensors if each is not None and each.requires_grad]
+            out = _by_pairs(weights, values, product, choice, job)
+            found = iter(torch.autograd.grad(out, inputs, grad, create_graph=True))
+            return tuple(next(found) if needed else None for needed in ctx.needs_input_grad)
         # Each thread sums into its own copy of the tree, which pays only if rows recur.
-        work = weights.numel() * (1 + width // LANES) // WORK_A_THREAD
-        threads = jit.threads(min(work, heads * choice.k // 4))
-        trees = jit.empty(threads, *ctx.tree.shape, like=grad).numpy()
+        threads = min(_threads(weights, values), max(1, len(weights) * choice.k // 4))
         weight_grad, value_grad = (jit.empty(*each.shape, like=grad) for each in (weights, values))
-        job = _arrays(choice, weights), ctx.tree, jit.array(grad), trees, weight_grad.numpy()
-        jit.spread(places.backward, threads, *job)
+        trees = jit.empty(threads, *job.tree.shape, like=grad).numpy()
+        products = np.zeros((threads, *job.product.shape), job.product.dtype)
+        grads = weight_grad.numpy(), trees, products
+        jit.spread(places.backward, threads, job, jit.array(grad), grads)
         places.fell(trees, choice.basis.graph.nodes, value_grad.numpy())
-        return weight_grad, value_grad, None
+        if product is not None:
+            summed = products.sum(0)[: product.size(1), :, : values.size(1)]
+            product = torch.from_numpy(summed.reshape(len(summed), -1).T)
+        return weight_grad, value_grad, product, None, None
+
+
+def _by_pairs(
+    weights: Tensor, values: Tensor, product: Tensor | None, choice: Choice, job: places.Job
+) -> Tensor:
+    """``_Sums``, with the same dropout, in operations that can be differentiated again."""
+    (nodes, width), heads = values.shape, len(weights)
+    draws = list(zip(job.seeds, job.keeps, strict=True))
+    (head, node, other), each = choice.pairs(
+        seeded_dropout(weights, *draws[0]), np.ones(nodes, bool)
+    )
+    sums = values.new_zeros(nodes, heads, width)
+    sums = sums.index_put((node, head), each[:, None] * values[other], accumulate=True)
+    if product is None:
+        return sums.flatten(1)
+    hidden = seeded_dropout(pad_lanes(functional.elu(sums)), *draws[1])
+    return hidden[..., :width].flatten(1) @ product
 
 
 class TopKAttention:
@@ -132,9 +169,17 @@ class TopKAttention:
         return functional.pad(weights, (0, missing)) if missing else weights
 
     def aggregate(self, values: Tensor, drop: float) -> Tensor:
-        weights = dropout(self._by_head(), drop, len(values))
-        sums: Tensor = _Sums.apply(weights, values.to(weights), self.choice)
-        return sums.to(values)
+        weights = self._by_head()
+        sums: Tensor = _Sums.apply(weights, values.to(weights), None, self.choice, (drop, 0))
+        return sums.unflatten(1, (len(weights), -1)).to(values)
+
+    def fused(self, values: Tensor, product: Tensor, rates: tuple[float, float]) -> Tensor:
+        """``dropout(elu(aggregate(values, rates[0])), rates[1]) @ product``, in one kernel."""
+        weights = self._by_head()
+        out: Tensor = _Sums.apply(
+            weights, values.to(weights), product.to(weights), self.choice, rates
+        )
+        return out.to(values)
 
     def matrix(self, rows: Tensor | None = None) -> Tensor:
         (nodes, heads, _), device = self.weights.shape, self.choice.basis.device

@@ -24,6 +24,11 @@ class _Dropout(torch.autograd.Function):
         return _Dropout.apply(grad, *ctx.draw), None, None
 
 
+def seeded_dropout(values: Tensor, seed: int, keep: float) -> Tensor:
+    """The kernels' dropout, which a seed decides."""
+    return values if keep == 1 else _Dropout.apply(values, seed, keep)  # type: ignore[no-any-return]
+
+
 def dropout(values: Tensor, probability: float, nodes: int | None = None) -> Tensor:
     """``torch.nn.functional.dropout`` in training mode; pass 0 when evaluating.
 
@@ -34,5 +39,4 @@ def dropout(values: Tensor, probability: float, nodes: int | None = None) -> Ten
         return values
     if not 0 < probability < 1 or not jit.compiled(values, nodes or len(values)):
         return functional.dropout(values, probability)
-    dropped: Tensor = _Dropout.apply(values, jit.seed(), 1 - probability)
-    return dropped
+    return seeded_dropout(values, jit.seed(), 1 - probability)

@@ -1,7 +1,7 @@
 """Which k nodes each node attends to (Equation 6), exactly, without an N × N array for any head.
 
 Rows choose from their shortlists (see ``kernels.shortlist``). A row whose list cannot make its
-choice certain gets a longer one, so the lists grow to what the filter needs as it drifts.
+choice certain is scored in full, and if that keeps happening its list is lengthened.
 """
 
 import threading
@@ -21,11 +21,12 @@ from gnan_lib.kernels.topk import ENTRY, FIRST, LENGTH, NODE, Places
 from gnan_lib.spectral.basis import CPU_CACHE_BYTES, Basis, lane_widths
 from gnan_lib.spectral.ties import RELATIVE, zero_sizes
 
-SHORTLIST = 256
+SHORTLIST = 1024
 """The entries that a row's first list has room for, beside its neighbours."""
-GROWTH = 4
 _WIDTH_AN_ENTRY = 16
-"""A first list also has room for this share of its component, which adds little to the pass."""
+"""Or it has room for this share of its component, which adds little to the cost of a pass."""
+_MISSES = 3
+"""Scoring a row in full this often costs about as much as a list of twice the length."""
 
 
 @dataclass(frozen=True)
@@ -131,14 +132,14 @@ class Selector:
     def __init__(self, basis: Basis, k: int, among: Shortlist | None = None) -> None:
         self.basis, self.k, graph = basis, min(k, basis.largest), basis.graph
         self._widths, self._lock = graph.stop - graph.start, threading.Lock()
-        self._free, self._used_before, tiles = 0, False, 0
+        self._free, self._misses, tiles = 0, np.full(basis.num_nodes, _MISSES - 2), 0
         if among is None:
             basis.require_exact()
             tile_bytes = LANES * ((basis.order + 1) * basis.dtype.itemsize + 7)
             tiles = min(CPU_CACHE_BYTES // tile_bytes, 2 * int(_tiles(self._widths).sum()))
         affordable = tiles * LANES * 2 // 3 // max(basis.num_nodes, 1)
         usual = np.maximum(self._widths // _WIDTH_AN_ENTRY, max(SHORTLIST, 8 * self.k))
-        self._rooms = np.minimum(usual, max(affordable, SHORTLIST)) + np.diff(graph.offsets)
+        self._rooms = np.minimum(usual, max(affordable, 2 * self.k)) + np.diff(graph.offsets)
         """The room of each row's next list."""
         self.shortlist = among or Shortlist.empty(graph, basis.order, tiles)
 
@@ -147,7 +148,7 @@ class Selector:
     ) -> list[Choice]:
         """Choose for ``[heads, order + 1]`` coefficients; ``layers`` counts each one's heads.
 
-        Lists are kept when ``training``, or from the second call on: one call does not repay them.
+        The first lists are made when ``training``, or at the second call: one does not repay them.
         """
         basis, heads, coefficients = self.basis, len(coefficients), coefficients.detach().cpu()
         given = jit.array(coefficients)
@@ -164,10 +165,10 @@ class Selector:
             return np.sort(np.concatenate([unsure for _, unsure in results]))
 
         with self._lock:
-            lasting, self._used_before = training or self._used_before, True
             unsure = scan(np.arange(basis.num_nodes), self.shortlist)
-            while lasting and len(unsure) and (count := self._lengthen(unsure, filters)):
-                unsure = np.concatenate([scan(unsure[:count], self.shortlist), unsure[count:]])
+            self._misses[unsure] += 1 + (training and not self._free)
+            if len(longer := self._lengthen(unsure[self._misses[unsure] >= _MISSES], filters)):
+                unsure = np.union1d(np.setdiff1d(unsure, longer), scan(longer, self.shortlist))
         spilled, spill = np.zeros(basis.num_nodes, bool), self.shortlist
         if len(unsure):
             spilled[basis.graph.nodes[unsure]] = True
@@ -198,20 +199,18 @@ class Selector:
         job = self.basis.graph, rows, rooms, widths.max(), filters, first + shares.cumsum() - shares
         return int(jit.spread(shortlist.fill, threads, *job, listed)[-1])
 
-    def _lengthen(self, rows: np.ndarray, filters: Filters) -> int:
-        """Give the first of these rows longer lists, while memory lasts; returns how many.
+    def _lengthen(self, rows: np.ndarray, filters: Filters) -> np.ndarray:
+        """Give these rows longer lists while memory lasts, and return those that got one.
 
         Their old lists stay, since a choice that awaits its backward pass may point into them.
         """
         rooms = np.minimum(self._rooms[rows], self._widths[rows])
-        count = int((self._free + _tiles(rooms).cumsum() <= len(self.shortlist.terms)).sum())
-        if count:
+        fits = self._free + _tiles(rooms).cumsum() <= len(self.shortlist.terms)
+        if len(rows := rows[fits]):
             no_heads = filters._replace(coefficients=filters.coefficients[:0])
-            self._free = self._fill(
-                rows[:count], rooms[:count], no_heads, self.shortlist, self._free
-            )
-            self._rooms[rows[:count]] *= GROWTH
-        return count
+            self._free = self._fill(rows, rooms[fits], no_heads, self.shortlist, self._free)
+            self._rooms[rows], self._misses[rows] = 2 * rooms[fits], 0
+        return rows
 
     def _contenders(self, rows: np.ndarray, filters: Filters) -> Shortlist:
         """A list for these filters alone, from scoring every pair of these rows."""
