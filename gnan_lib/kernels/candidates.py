@@ -98,7 +98,7 @@ def _grow(graph: Any, source: int, state: Any, members: Any, heap: Any, touched:
 def expand(graph: Any, limit: int, shortlist: Any, thread: int, threads: int) -> None:
     """Fill each row's shortlist with up to ``limit`` candidates and their terms."""
     offsets, columns, weights = graph.offsets, graph.columns, graph.weights
-    first_tile, counts, _, tiles, positions, _, _ = shortlist
+    first_tile, counts, _, tiles, positions, _, _, _ = shortlist
     count, room = tiles.shape[1], limit * limit + 1
     state, heap = np.zeros(len(graph.nodes)), (np.empty(room, np.int64), np.empty(room, np.int64))
     touched, members = np.empty(2 * room, np.int64), np.empty(limit, np.int64)

@@ -7,7 +7,9 @@ Beyond a node's neighbours, T_0 and T_1 are zero, and Cauchy–Schwarz bounds ψ
 - ‖S_i / i‖ · ‖i (c_i + c_(i+1))‖ with S_i = T_i − S_(i−1), which is summation by parts. It is the
   tighter one when a filter bends near λ = 0, as trained ones often do, so that signs alternate.
 
-A row's shortlist holds the node, its neighbours, and then pairs by falling radius, in tiles.
+A row's shortlist holds the node, its neighbours, and then pairs by falling radius, in tiles. At a
+few checkpoints it also holds a *box*: the range of each term over all that follows. That is the
+bound for a filter with few terms, such as a straight one, whose ψ is exactly 0 a few hops away.
 """
 
 from typing import Any, NamedTuple
@@ -27,9 +29,11 @@ from gnan_lib.kernels.basis import (
 from gnan_lib.kernels.simd import (
     LANES,
     absolute,
+    ascending,
     bits,
     first_lane,
     fma,
+    lane,
     larger,
     load,
     narrow,
@@ -41,6 +45,8 @@ from gnan_lib.kernels.simd import (
 
 _BUCKETS, _SHIFT = 1024, 21
 """Pairs are sorted only by the leading bits of a float32."""
+CHECKPOINTS = 11
+"""Checkpoint j comes after 4 · 2^j tiles, or at the end of the list if that is sooner."""
 
 
 class Shortlist(NamedTuple):
@@ -54,6 +60,7 @@ class Shortlist(NamedTuple):
         positions: ``[tiles * LANES]``.
         lengths: The same shape. A run's first entry has its length, and the others 0.
         radii: ``[tiles, 2]``, the largest of each radius over whatever follows that tile.
+        boxes: ``[rows, CHECKPOINTS, 2, order + 1]``, least and greatest. A fixed list has none.
     """
 
     first_tile: np.ndarray
@@ -63,9 +70,12 @@ class Shortlist(NamedTuple):
     positions: np.ndarray
     lengths: np.ndarray
     radii: np.ndarray
+    boxes: np.ndarray
 
     @classmethod
-    def empty(cls, graph: ShiftedLaplacian, order: int, tiles: int) -> "Shortlist":
+    def empty(
+        cls, graph: ShiftedLaplacian, order: int, tiles: int, boxed: bool = True
+    ) -> "Shortlist":
         """No row has an entry yet. The tiles take memory only once they are written."""
         rows, like = len(graph.nodes), torch.from_numpy(graph.weights)
         return cls(
@@ -76,13 +86,14 @@ class Shortlist(NamedTuple):
             positions=np.empty(tiles * LANES, np.int32),
             lengths=np.empty(tiles * LANES, np.uint16),
             radii=np.empty((tiles, 2), graph.weights.dtype),
+            boxes=np.empty((rows * boxed, CHECKPOINTS, 2, order + 1), graph.weights.dtype),
         )
 
     @classmethod
     def fixed(cls, graph: ShiftedLaplacian, order: int, length: int) -> "Shortlist":
         """Room for ``length`` single nodes a row, or its component, which are read in full."""
         tiles = -(-np.minimum(graph.stop - graph.start, length) // LANES)
-        listed = cls.empty(graph, order, int(tiles.sum()))
+        listed = cls.empty(graph, order, int(tiles.sum()), boxed=False)
         listed.first_tile[:], listed.complete[:] = tiles.cumsum() - tiles, True
         listed.terms[:], listed.positions[:], listed.lengths[:], listed.radii[:] = 0, 0, 1, np.inf
         return listed
@@ -175,6 +186,48 @@ def _only_contenders(terms: Any, step: int, filters: Any, keys: Any) -> None:
 
 
 @jit.serial
+def _bound(row: int, index: int, outer: Any, shortlist: Any) -> None:
+    """Fill in a row's radii and boxes, from the pairs left out and then from its tiles, last first.
+
+    Args:
+        outer: For the pairs left out, in lane ``index``: each term's least and greatest value, and
+            last the two greatest squared radii.
+    """
+    first_tile, counts, _, tiles, _, _, radii, boxes = shortlist
+    count, lanes = tiles.shape[1], np.arange(LANES).astype(np.int32)
+    first, listed = first_tile[row], (counts[row] + LANES - 1) // LANES
+    for which in range(2):
+        most = outer[count, which, index]
+        for tile in range(first + listed - 1, first - 1, -1):  # A square may have underflowed.
+            radii[tile, which], most = np.sqrt(most) + 1e-18, max(most, radii[tile, which])
+    for term in range(count):
+        low, high = splat(tiles, outer[term, 0, index]), splat(tiles, outer[term, 1, index])
+        tile = listed
+        for checkpoint in range(CHECKPOINTS - 1, -1, -1):
+            if checkpoint and 2 << checkpoint > listed:  # No scan gets this far.
+                continue
+            while tile > 4 << checkpoint:
+                tile -= 1
+                present = splat(lanes, counts[row] - tile * LANES) > load(lanes, 0)
+                value = where(present, load(tiles, ((first + tile) * count + term) * LANES), 0)
+                low, high = smaller(low, value), larger(high, value)
+            boxes[row, checkpoint, 0, term] = lane(ascending(low), 0)
+            boxes[row, checkpoint, 1, term] = lane(ascending(high), LANES - 1)
+
+
+@jit.lean
+def box_ceiling(boxes: Any, row: int, checkpoint: int, coefficients: Any, head: int) -> Any:
+    """The most that ψ can be in a box. Each box holds 0, so no part of this sum is negative."""
+    ceiling = 0.0
+    for term in range(coefficients.shape[1]):
+        factor = coefficients[head, term]
+        ceiling += max(
+            factor * boxes[row, checkpoint, 0, term], factor * boxes[row, checkpoint, 1, term]
+        )
+    return 1.001 * ceiling
+
+
+@jit.serial
 def fill(
     graph: Any,
     rows: Any,
@@ -190,10 +243,11 @@ def fill(
 
     If ``filters`` has any heads, only their contenders are listed. Returns the next free tile.
     """
-    first_tile, counts, complete, tiles, positions, lengths, radii = shortlist
+    first_tile, counts, complete, tiles, positions, lengths, radii, _ = shortlist
     count, size, free, copies = tiles.shape[1], widest * LANES, starts[thread], filters.k + 1
-    terms, runs = aligned(graph.weights, count * size), aligned(graph.weights, size)
-    squares, outer = aligned(graph.weights, 2 * size), aligned(graph.weights, 2 * LANES)
+    terms, runs = aligned(tiles, count * size), aligned(tiles, size)
+    squares = aligned(tiles, 2 * size)
+    outer = aligned(tiles, (count + 1) * 2 * LANES).reshape(count + 1, 2, LANES)
     keys, cuts = np.empty(size, np.float32), np.empty(LANES, np.int32)
     leading, tally = keys.view(np.int32), np.empty((LANES, _BUCKETS), np.int64)
     blends = np.zeros(LANES, terms.dtype)
@@ -225,11 +279,17 @@ def fill(
             free += (used + LANES - 1) // LANES
             radii[first_tile[row] : free] = 0
 
-        plain = summed = splat(terms, 0)
+        plain, summed, outer[:] = splat(terms, 0), splat(terms, 0), 0
         for at in range(0, step, LANES):
+            if not bits(load(keys, at) > 0):
+                continue
             left_out = (load(cuts, 0) > load(leading, at)) & (load(keys, at) > 0)
             plain = larger(plain, where(left_out, load(squares, 2 * at), 0))
             summed = larger(summed, where(left_out, load(squares, 2 * at + LANES), 0))
+            for term in range(count):
+                value, low = where(left_out, load(terms, term * step + at), 0), 2 * term * LANES
+                store(outer, low, smaller(load(outer, low), value))
+                store(outer, low + LANES, larger(load(outer, low + LANES), value))
             hits = bits(load(leading, at) >= load(cuts, 0))
             while hits:
                 index = first_lane(hits)
@@ -246,14 +306,8 @@ def fill(
                     lengths[np.uint64(entry)] = 0 if member else runs[at + index]
                     radii[tile, 0] = max(radii[tile, 0], squares[2 * at + index])
                     radii[tile, 1] = max(radii[tile, 1], squares[2 * at + LANES + index])
-        store(outer, 0, plain)
-        store(outer, LANES, summed)
+        store(outer, 2 * count * LANES, plain)
+        store(outer, (2 * count + 1) * LANES, summed)
         for index, row in enumerate(block):
-            for which in range(2):
-                most = outer[which * LANES + index]
-                for at in range(
-                    first_tile[row] + (counts[row] - 1) // LANES, first_tile[row] - 1, -1
-                ):
-                    # A square may have underflowed.
-                    radii[at, which], most = np.sqrt(most) + 1e-18, max(most, radii[at, which])
+            _bound(row, index, outer, shortlist)
     return int(free)

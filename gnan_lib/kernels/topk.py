@@ -10,7 +10,7 @@ import numpy as np
 
 from gnan_lib.kernels import jit
 from gnan_lib.kernels.basis import aligned, wavelet
-from gnan_lib.kernels.shortlist import lowest_tie, slack
+from gnan_lib.kernels.shortlist import box_ceiling, lowest_tie, slack
 from gnan_lib.kernels.simd import (
     LANES,
     ascending,
@@ -76,7 +76,7 @@ def scan(
 
     A head's scan stops once nothing that is left can reach or tie with its k-th value.
     """
-    first_tile, counts, complete, tiles, positions, lengths, radii = shortlist
+    first_tile, counts, complete, tiles, positions, lengths, radii, boxes = shortlist
     coefficients, reaches, zeros, relative, k = filters
     (heads, count), terms = coefficients.shape, tiles.reshape(-1)
     (out_weights, out_positions, out_entries), room = out, out.weights.shape[2]
@@ -88,6 +88,7 @@ def scan(
     )
     depths, values = np.empty(heads, np.int64), np.empty((heads, room), terms.dtype)
     owners, entries = np.empty((heads, room), np.int32), np.empty((heads, room), np.int32)
+    lids = np.empty(heads, terms.dtype)
     ties, unsure = np.empty((0, 5), np.int32), np.empty(len(rows), np.int64)
     used = doubted = np.int64(0)
     nothing, nobody, margin = splat(terms, -np.inf), splat(lanes, -1), terms.dtype.type(1e-4)
@@ -103,9 +104,9 @@ def scan(
             store(owners, at, nobody)
             store(entries, at, nobody)
         for head in range(heads):
-            floors[head], depths[head] = -np.inf, 0
+            floors[head], depths[head], lids[head] = -np.inf, 0, np.inf
 
-        tile, scanning = 0, True
+        tile, checkpoint, scanning = 0, 0, True
         plain = summed = terms.dtype.type(np.inf)
         while scanning:
             scanning, left = False, listed - tile * LANES
@@ -116,11 +117,17 @@ def scan(
             if tile > 1:
                 _fetch(terms, base + tile + _AHEAD - 2, count)
                 prefetch(positions, (base + tile + _AHEAD - 2) * LANES)
+            boxed = len(boxes) and (tile == 4 << checkpoint or (left <= 0 < tile))
             present = splat(lanes, min(left, LANES)) > load(lanes, 0)
             for head in range(heads):
                 ceiling = plain * reaches[head, 0]
-                if not min(ceiling, summed * reaches[head, 1] + margin * ceiling) >= floors[head]:
+                ceiling = min(ceiling, summed * reaches[head, 1] + margin * ceiling, lids[head])
+                if not ceiling >= floors[head]:
                     continue
+                if boxed:
+                    lids[head] = box_ceiling(boxes, row, checkpoint, coefficients, head)
+                    if floors[head] > lids[head]:
+                        continue
                 scanning = True
                 if left <= 0:
                     break
@@ -142,7 +149,7 @@ def scan(
             if left <= 0:
                 break
             plain, summed = radii[np.uint64(base + tile), 0], radii[np.uint64(base + tile), 1]
-            tile += 1
+            tile, checkpoint = tile + 1, checkpoint + (tile == 4 << checkpoint)
         if scanning and not complete[row]:
             unsure[doubted], doubted = row, doubted + 1
             continue

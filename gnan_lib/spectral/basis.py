@@ -184,7 +184,7 @@ class ListedBasis(Basis):
         return (rows[at : at + count] for at in range(0, len(rows), count))
 
     def block(self, rows: np.ndarray) -> Block:
-        first_tile, counts, _, terms, positions, _, _ = self._listed
+        first_tile, counts, _, terms, positions, *_ = self._listed
         tiles = np.minimum(first_tile[rows, None] + np.arange(self._tiles), len(terms) - 1)
         listed = np.arange(self._tiles * LANES) < counts[rows, None]
         columns = self.graph.nodes[positions.reshape(-1, LANES)[tiles].reshape(listed.shape)]

@@ -6,34 +6,56 @@ stored whole, so the worst that a race can do is to compute something twice.
 
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, ref
 
 import torch
 from torch import Tensor
 
+from gnan_lib.kernels import jit
+
 T = TypeVar("T")
 
 
-def _equal(one: Tensor | None, other: Tensor | None) -> bool:
-    """By content, since a tensor can be edited in place and its address can be reused."""
-    if one is None or other is None:
-        return one is other
-    return (one.device, one.dtype) == (other.device, other.dtype) and torch.equal(one, other)
+class _Copy:
+    """A tensor as it was, to tell whether another equals it."""
+
+    def __init__(self, tensor: Tensor | None) -> None:
+        self.content = None if tensor is None else tensor.clone()
+        self._seen: tuple[ref[Tensor], int] | None = None
+
+    def equals(self, other: Tensor | None) -> bool:
+        """By content, since a tensor can be edited in place and its address can be reused.
+
+        That would wait for a device. There, a tensor that was found equal stays so for as long as
+        PyTorch counts no edit to it.
+        """
+        own, seen = self.content, self._seen
+        if own is None or other is None:
+            return own is other
+        counted = not (jit.on_host(other) or other.is_inference())
+        if counted and seen and seen[0]() is other and seen[1] == other._version:
+            return True
+        equal = (own.device, own.dtype) == (other.device, other.dtype) and torch.equal(own, other)
+        if equal and counted:
+            self._seen = ref(other), other._version
+        return equal
 
 
 class KnownGraph:
     """A graph, and whatever has been derived from it alone."""
 
     def __init__(self, edge_index: Tensor, num_nodes: int, edge_weight: Tensor | None) -> None:
-        self.edge_index, self.num_nodes = edge_index.clone(), num_nodes
-        self.edge_weight = None if edge_weight is None else edge_weight.clone()
+        self._edges, self._weights = _Copy(edge_index), _Copy(edge_weight)
+        assert self._edges.content is not None
+        self.edge_index, self.edge_weight = self._edges.content, self._weights.content
+        self.num_nodes = num_nodes
         self._derived: dict[Hashable, Any] = {}
 
     def matches(self, edge_index: Tensor, num_nodes: int, edge_weight: Tensor | None) -> bool:
         return (
             num_nodes == self.num_nodes
-            and _equal(edge_index, self.edge_index)
-            and _equal(edge_weight, self.edge_weight)
+            and self._edges.equals(edge_index)
+            and self._weights.equals(edge_weight)
         )
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:

@@ -1,7 +1,8 @@
 """Which k nodes each node attends to (Equation 6), exactly, without an N × N array for any head.
 
 Rows choose from their shortlists (see ``kernels.shortlist``). A row whose list cannot make its
-choice certain is scored in full, and if that keeps happening its list is lengthened.
+choice certain is scored in full, and once that has cost as much as a list of twice the length
+would, it gets one.
 """
 
 import threading
@@ -25,8 +26,8 @@ SHORTLIST = 1024
 """The entries that a row's first list has room for, beside its neighbours."""
 _WIDTH_AN_ENTRY = 16
 """Or it has room for this share of its component, which adds little to the cost of a pass."""
-_MISSES = 3
-"""Scoring a row in full this often costs about as much as a list of twice the length."""
+_PAIRS_AN_ENTRY = 3
+"""Listing an entry costs about as much as scoring this many pairs."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ class Selector:
     def __init__(self, basis: Basis, k: int, among: Shortlist | None = None) -> None:
         self.basis, self.k, graph = basis, min(k, basis.largest), basis.graph
         self._widths, self._lock = graph.stop - graph.start, threading.Lock()
-        self._free, self._misses, tiles = 0, np.full(basis.num_nodes, _MISSES - 2), 0
+        self._free, self._calls, self._scored, tiles = 0, 0, np.zeros_like(self._widths), 0
         if among is None:
             basis.require_exact()
             tile_bytes = LANES * ((basis.order + 1) * basis.dtype.itemsize + 7)
@@ -166,8 +167,14 @@ class Selector:
 
         with self._lock:
             unsure = scan(np.arange(basis.num_nodes), self.shortlist)
-            self._misses[unsure] += 1 + (training and not self._free)
-            if len(longer := self._lengthen(unsure[self._misses[unsure] >= _MISSES], filters)):
+            self._scored[unsure] += self._widths[unsure]
+            self._calls += 1
+            worthwhile = self._scored[unsure] >= _PAIRS_AN_ENTRY * self._rooms[unsure] * bool(
+                self._free
+            )
+            if (training or self._calls > 1) and len(
+                longer := self._lengthen(unsure[worthwhile], filters)
+            ):
                 unsure = np.union1d(np.setdiff1d(unsure, longer), scan(longer, self.shortlist))
         spilled, spill = np.zeros(basis.num_nodes, bool), self.shortlist
         if len(unsure):
@@ -209,7 +216,7 @@ class Selector:
         if len(rows := rows[fits]):
             no_heads = filters._replace(coefficients=filters.coefficients[:0])
             self._free = self._fill(rows, rooms[fits], no_heads, self.shortlist, self._free)
-            self._rooms[rows], self._misses[rows] = 2 * rooms[fits], 0
+            self._rooms[rows], self._scored[rows] = 2 * rooms[fits], 0
         return rows
 
     def _contenders(self, rows: np.ndarray, filters: Filters) -> Shortlist:
