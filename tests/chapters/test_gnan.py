@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from gnan_lib.spectral.filters import HeatFilter
 from gnan_lib.study.store import Store
@@ -69,3 +70,10 @@ def test_the_band_figures_draw_one_graph_and_one_method(chapter):
 def test_a_bad_parameter_is_named(chapter, name, parameters, message):
     with pytest.raises(ValueError, match=message):
         chapter(name, **parameters)
+
+
+def test_appendix_ds_identities_hold_on_another_graph(chapter):
+    """The chapter itself asserts each against PyG's layer or a closed form."""
+    with torch.enable_grad():  # It turns gradients off.
+        page = chapter("gnan_special_cases", nodes=20, theta=[2, 0, 3], window=2)
+    assert ", 0 pairs disagree" in page.text
