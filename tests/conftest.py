@@ -23,6 +23,13 @@ def _seed():
     torch.manual_seed(0)
 
 
+@pytest.fixture(autouse=True)
+def _kernels_on_the_layers_small_graphs(request, monkeypatch):
+    """Tests of the layers use small graphs to be quick, and would otherwise miss the kernels."""
+    if request.path.parent.name in ("nn", "spectral"):
+        monkeypatch.setattr(jit, "SMALL", 0)
+
+
 @pytest.fixture(params=["kernels", "tensors", pytest.param("cuda", marks=pytest.mark.cuda)])
 def device(request, monkeypatch):
     """Each route: the CPU kernels, the GPU's code on CPU tensors, and the GPU itself."""

@@ -257,17 +257,17 @@ class GNANConv(nn.Module):
             lambda: Selector(basis, k, candidate_list(basis, limit) if limit else None),
         )
 
-    def _blocks(self, graph: KnownGraph, heads: int) -> Basis | None:
+    def _blocks(self, graph: KnownGraph, filters: Tensor) -> Basis | None:
         """What tensor code would attend over, or None if the kernels are to choose the top k."""
-        basis, probe = self._basis(graph), self.weight.new_empty(0, dtype=self._precision)
+        basis, heads = self._basis(graph), len(filters)
         if self.candidates:
-            if jit.on_host(probe):
+            if jit.on_host(filters):
                 return None
             listed = self._selector(graph).shortlist
             return graph.shared((basis, self.candidates), lambda: ListedBasis(basis, listed))
         basis.require_exact()
         if self.k and (
-            jit.compiled(probe, graph.num_nodes) or basis.pairs * heads > STORED_WEIGHTS
+            jit.compiled(filters, graph.num_nodes) or basis.pairs * heads > STORED_WEIGHTS
         ):
             return None  # Even for a GPU, on which it would take dozens of passes over every pair.
         return basis
@@ -310,7 +310,7 @@ def attend(
 
         filters, heads = [layer.coefficients() for layer in layers], [c.heads for c in layers]
         joined = torch.cat(filters)
-        if basis := lead._blocks(graph, len(joined)):
+        if basis := lead._blocks(graph, joined):
             kept: list[dict[Any, Any]] = [{} for _ in filters]
             if jit.on_host(joined):  # Comparing two filters would wait for a device.
                 kept = latest((basis, lead.k, *heads), joined, lambda _: kept)

@@ -8,9 +8,10 @@ from torch.nn import functional
 
 from gnan_lib.choices import check_choice, check_counts
 from gnan_lib.nn.baselines import LinearLayer
+from gnan_lib.nn.conv_input import graph_input
 from gnan_lib.nn.deep import NORMS, for_products
 from gnan_lib.nn.evidence import evidence
-from gnan_lib.nn.gnan import GNANConv, attend, reset, untraced
+from gnan_lib.nn.gnan import GNANConv, reset, untraced
 from gnan_lib.nn.ingredients import INGREDIENTS
 from gnan_lib.spectral.attention import TopKAttention, WaveletAttention
 from gnan_lib.spectral.dropout import dropout as drop
@@ -143,12 +144,13 @@ class GNANPlus(nn.Module):
     @untraced
     def attention(self, edge_index: Tensor, num_nodes: int) -> TopKAttention:
         """Whom each head chooses, and with what weights."""
-        (attention,) = attend([self.first], edge_index, num_nodes)
-        assert isinstance(attention, TopKAttention)
+        graph = self.first._graph(graph_input(edge_index, num_nodes, None, None))
+        ranking = self.first.coefficients()
+        attention = TopKAttention(self.first._selector(graph)(ranking)[0], ranking)
         if self.without != "wavelet-weights":
             coefficients, with_self = self.first.filter.coefficients(), not self.first.own
             attention = WaveletAttention(attention.choice, coefficients, with_self, self.evenness)
-        attention.weights = attention.weights * self.gains[2:, None]
+        attention.weights = attention.weights * self.gains[2:, None].cpu()
         return attention
 
     @untraced

@@ -91,6 +91,11 @@ class Choice:
         values = (self.terms @ self.coefficients[:, None, :, None])[..., 0]
         return values.where(self.filled, -torch.inf).transpose(0, 1)
 
+    @property
+    def weights(self) -> Tensor:
+        """Their softmax, alike in shape. It is a view of what the kernels read."""
+        return torch.from_numpy(self.places.weights)[..., : self.k].transpose(0, 1)
+
     def pairs(self, weights: Tensor, wanted: np.ndarray) -> tuple[Tensor, Tensor]:
         """From the places' weights, the ``wanted`` nodes' ``[head, node, other]`` and weights."""
         positions, node_at = self.places.positions, self.basis.graph.nodes

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gnan_lib.errors import StudyError
+from gnan_lib.kernels import jit
 from gnan_lib.nn.gnan import GNAN, attend
 from gnan_lib.nn.plus import GNANPlus
 from gnan_lib.nn.sampled import SampledModel
@@ -19,13 +20,25 @@ from gnan_lib.spectral.blocks import BlockAttention
 from gnan_lib.training import progress
 from gnan_lib.training.problem import Problem
 
+AHEAD = 10
+"""Epochs that a GPU trains between two looks at their scores, each of which waits for it."""
+
 
 class Epoch(NamedTuple):
-    """One pass over the training nodes, then the validation scores and every node's logits."""
+    """One pass over the training nodes, then the validation scores and every node's logits.
+
+    Attributes:
+        weights: The model's at this epoch, if it may have moved on since.
+    """
 
     val_loss: float
     val_score: float
     logits: Tensor
+    weights: dict[str, Tensor] | None = None
+
+
+def _weights(model: nn.Module) -> dict[str, Tensor]:
+    return {name: value.clone() for name, value in model.state_dict().items()}
 
 
 def _roc_auc(logits: Tensor, labels: Tensor) -> float:
@@ -53,7 +66,8 @@ def class_weights(labels: Tensor, classes: int) -> Tensor:
 def epochs(model: nn.Module, problem: Problem, settings: Mapping[str, Any]) -> Iterator[Epoch]:
     """Train with Adam for as long as the caller asks. No test label is read.
 
-    With the setting ``balance``, every class counts alike in the losses and in the score.
+    With the setting ``balance``, every class counts alike in the losses and in the score. On a GPU
+    the model runs up to ``AHEAD`` epochs ahead of those that were asked for.
     """
     x, edge_index, train, val = problem.x, problem.edge_index, problem.train, problem.val
     train_labels, val_labels = problem.labels[train], problem.labels[val]
@@ -76,7 +90,7 @@ def epochs(model: nn.Module, problem: Problem, settings: Mapping[str, Any]) -> I
                 model(x, edge_index).index_select(0, train), train_labels, train_weights
             )
 
-    while True:
+    def epoch() -> tuple[Tensor, Tensor, dict[str, Tensor] | None]:
         model.train()
         for loss in losses():
             loss.backward()
@@ -94,10 +108,18 @@ def epochs(model: nn.Module, problem: Problem, settings: Mapping[str, Any]) -> I
                 )
                 correct = correct * val_weights * len(val)
             val_loss = functional.cross_entropy(held_out, val_labels, val_weights)
-            scores = torch.stack([val_loss, correct.sum()]).tolist()
-        by_auc = settings.get("metric") == "roc_auc"
-        score = _roc_auc(held_out, val_labels) if by_auc else scores[1] / len(val)
-        yield Epoch(scores[0], score, logits)
+        return (
+            torch.stack([val_loss, correct.sum()]),
+            logits,
+            _weights(model) if ahead > 1 else None,
+        )
+
+    ahead, by_auc = 1 if jit.on_host(val) else AHEAD, settings.get("metric") == "roc_auc"
+    while True:
+        scores, *rest = zip(*(epoch() for _ in range(ahead)), strict=True)
+        for (loss, right), logits, weights in zip(torch.stack(scores).tolist(), *rest, strict=True):
+            score = _roc_auc(logits[val], val_labels) if by_auc else right / len(val)
+            yield Epoch(loss, score, logits, weights)
 
 
 @dataclass
@@ -159,8 +181,7 @@ def train(
         progress.reached["epoch"] = number, settings["max_epochs"]
         history.append(epoch[:2])
         if stopping.is_best(*epoch[:2]):
-            weights = {name: value.clone() for name, value in model.state_dict().items()}
-            best = number, epoch.logits, weights
+            best = number, epoch.logits, epoch.weights or _weights(model)
         if stopping.done or (abandoned := hopeless(number, stopping.score)):
             break
     if best is None:

@@ -12,6 +12,7 @@ from torch.testing import assert_close
 from torch_geometric.data import Batch, Data
 
 from gnan_lib import GNAN, GNANConv
+from gnan_lib.kernels import jit
 from gnan_lib.nn.gnan import attend
 from gnan_lib.spectral import basis, blocks, topk
 from gnan_lib.spectral.attention import TopKAttention
@@ -121,8 +122,10 @@ def test_a_choice_outlives_the_growth_of_its_lists(monkeypatch):
 
 
 @pytest.mark.parametrize("rule", RULES)
-def test_training_follows_the_dense_trajectory(rule):
+@pytest.mark.parametrize("small", [0, 300])
+def test_training_follows_the_dense_trajectory(monkeypatch, rule, small):
     """Validation and the next step share work, which must never outlive the filter it came from."""
+    monkeypatch.setattr(jit, "SMALL", small)
     edge_index, x = oracle.messy_graph(50, 400, 8), torch.randn(50, 6).double()
     ours = layer(heads=2, order=7, **rule)
     dense = copy.deepcopy(ours)
@@ -249,6 +252,36 @@ def test_network_is_two_layers_with_elu(device, rule):
     elu = torch.nn.functional.elu
     first, last = model.convs
     assert_close(model(x, edge_index), elu(last(elu(first(x, edge_index)), edge_index)))
+
+
+@pytest.mark.parametrize(("hidden", "k"), [(4, 3), (37, 19)])
+def test_the_fused_network_has_the_gradients_of_its_layers_called_in_turn(hidden, k):
+    model = GNAN(6, hidden, 5, heads=3, order=6, k=k).double()
+    x, edge_index = torch.randn(80, 6).double(), edges_of(nx.barabasi_albert_graph(80, 1, seed=0))
+    elu, (first, last), probe = torch.nn.functional.elu, model.convs, torch.randn(80, 5).double()
+    fused, plain = model(x, edge_index), elu(last(elu(first(x, edge_index)), edge_index))
+    assert_close(*(torch.autograd.grad(out, model.parameters(), probe) for out in (fused, plain)))
+
+
+def test_dropout_in_the_kernels_has_right_first_and_second_gradients():
+    model = GNAN(4, 3, 2, heads=2, order=4, k=3, dropout=0.3).double()
+    for conv in model.convs:
+        conv.filter = oracle.Wiggle(conv.heads).double()
+    edge_index = edges_of(nx.barabasi_albert_graph(25, 1, seed=0))
+    inputs = torch.randn(25, 4).double().requires_grad_(), *model.parameters()
+
+    def logits(x, *_):
+        torch.manual_seed(1)
+        return model(x, edge_index)
+
+    assert not torch.allclose(logits(*inputs), model(inputs[0], edge_index))
+    assert torch.autograd.gradcheck(logits, inputs, fast_mode=True)
+    plain, again = (
+        torch.autograd.grad(logits(*inputs).sum(), inputs, create_graph=twice)
+        for twice in (False, True)
+    )
+    assert_close(plain, again)
+    assert torch.autograd.gradgradcheck(logits, inputs, fast_mode=True)
 
 
 @pytest.mark.parametrize("rule", RULES)

@@ -176,3 +176,29 @@ def test_a_cached_kernel_follows_an_edit_to_a_file_that_it_calls_into(tmp_path):
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout.split()
 
     assert [*map(result_and_cache_hits, (1, 1, 2))] == [["1", "0"], ["1", "1"], ["2", "0"]]
+
+
+def test_small_graphs_compile_nothing():
+    code = """
+import torch
+from gnan_lib import GNAN, GNANConv, TwoHopGNAN, fit
+from gnan_lib.datasets.generated import block_model
+from gnan_lib.kernels import jit
+
+def refuse(*arguments):
+    raise SystemExit("A kernel was loaded or compiled.")
+
+jit._FolderCache.load_overload = refuse
+data = block_model(jit.SMALL, features=200)
+for model in GNANConv(200, 4), GNAN(200, 8, 2, threshold=1e-3), TwoHopGNAN(200, 8, 2, dropout=0.5):
+    model(data.x * (data.x > 2), data.edge_index).sum().backward()
+for method in "gnan-k", "deep-gcn", "mlp":
+    fit(data, method, max_epochs=2)
+print("done")
+GNANConv(1, 1)(torch.ones(jit.SMALL + 1, 1), data.edge_index)
+"""
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (result.stdout.split(), result.stderr.splitlines()[-1]) == (
+        ["done"],
+        "A kernel was loaded or compiled.",
+    )
