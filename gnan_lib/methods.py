@@ -141,7 +141,7 @@ NODE_METHODS = _by_name(
             "order": [2, 4, 8, 16],
             "k": [3, 6, 10, 15, 20],
         },
-        revision=2,
+        revision=3,
     ),
     Method(
         "gnan-2hop",

@@ -26,9 +26,9 @@ def is_superseded(spec: RunSpec) -> bool:
 
 def stand_in(spec: RunSpec) -> RunSpec | None:
     """The earlier run whose published record counts for this one, if there may be one."""
-    if spec.dataset not in WAITING or spec.revision != 2:
+    if spec.dataset not in WAITING or spec.revision == 1:
         return None
-    return replace(spec, revision=1)
+    return earlier if is_superseded(earlier := replace(spec, revision=1)) else None
 
 
 def epoch_limit(dataset: str, profile: str, earlier: int = 500) -> int:
