@@ -1,3 +1,3 @@
 """Benchmarks that time this library beside the alternatives, in one run."""
 
-BENCHMARKS = ("fair", "node", "plus", "scale", "graph", "text", "startup")
+BENCHMARKS = ("fair", "node", "two_hop", "plus", "scale", "graph", "text", "startup")

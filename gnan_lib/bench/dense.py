@@ -1,4 +1,4 @@
-"""What the node benchmarks race against: our models in dense PyTorch, and PyG's GAT."""
+"""What the node benchmarks race against: our models in plain PyTorch, and PyG's GAT."""
 
 from typing import Any
 
@@ -7,9 +7,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.nn import GATConv
 
+from gnan_lib.kernels.two_hop import CAP
 from gnan_lib.nn.gnan import GNAN
 from gnan_lib.nn.plus import GNANPlus
-from gnan_lib.spectral.gather import SparseRows
+from gnan_lib.nn.two_hop import TwoHopGNAN
+from gnan_lib.spectral.gather import Features, SparseRows
 from gnan_lib.spectral.laplacian import dense_laplacian
 
 
@@ -89,6 +91,37 @@ class DensePlus(nn.Module):
         return model.classifier(x)
 
 
+def _bags(rows: SparseRows, values: Tensor, table: Tensor) -> Tensor:
+    """The product of a table and a sparse matrix with these values, by PyTorch's fastest way."""
+    return functional.embedding_bag(
+        rows.columns, table, rows.offsets[:-1], mode="sum", per_sample_weights=values
+    )
+
+
+class SparseTwoHop(nn.Module):
+    """``model``'s function on its own list of pairs, with sparse features where it has them."""
+
+    def __init__(self, model: TwoHopGNAN, x: Features, edge_index: Tensor) -> None:
+        super().__init__()
+        self.model, self.x, self.pairs = model, x, model.attend(edge_index, x.shape[0])[0].pairs
+
+    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        model, pairs, rate = self.model, self.pairs, self.model.dropout * self.training
+        within = SparseRows(pairs.offsets, pairs.columns, pairs.terms, (len(x), len(x)))
+        for layer in model.layers:
+            if layer is model.first and isinstance(rows := self.x, SparseRows):
+                values = _bags(rows, functional.dropout(rows.values, rate), layer.weight)
+            else:
+                values = functional.dropout(x, rate) @ layer.weight
+            psi = len(x) ** 0.5 * model.mix(layer).T @ pairs.terms.T
+            sizes = psi.clamp(max=CAP).exp() * (psi >= 0)
+            sums = sizes.new_zeros(layer.heads, len(x)).index_add(1, pairs.rows, sizes)
+            weights = sizes / sums.clamp(min=1).index_select(1, pairs.rows)
+            weights = functional.dropout(weights, rate * pairs.density)
+            x = functional.elu(torch.cat([_bags(within, head, values) for head in weights], 1))
+        return functional.elu(x)
+
+
 class SparseGAT(nn.Module):
     """:class:`PlainGAT`, with its first dropout and product done on the non-zeros of ``x``."""
 
@@ -99,12 +132,8 @@ class SparseGAT(nn.Module):
         self.plain.first.lin = nn.Identity()
 
     def forward(self, x: Tensor, edge_index: Tensor) -> Any:
-        rows = self.rows
-        values = functional.dropout(rows.values, 0.6, self.training)
-        x = functional.embedding_bag(
-            rows.columns, self.weight, rows.offsets[:-1], mode="sum", per_sample_weights=values
-        )
-        return self.plain.after_dropout(x, edge_index)
+        values = functional.dropout(self.rows.values, 0.6, self.training)
+        return self.plain.after_dropout(_bags(self.rows, values, self.weight), edge_index)
 
 
 class PlainGAT(nn.Module):

@@ -8,20 +8,22 @@ no set-up.
 import statistics
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
 from torch_geometric.data import Batch, Data
 
-from gnan_lib.bench.dense import DenseGNAN, DensePlus, PlainGAT, SparseGAT
+from gnan_lib.bench.dense import DenseGNAN, DensePlus, PlainGAT, SparseGAT, SparseTwoHop
 from gnan_lib.bench.timing import seconds
 from gnan_lib.datasets.generated import block_model
 from gnan_lib.datasets.node import load_graph
+from gnan_lib.kernels import jit
 from gnan_lib.nn.gnan import GNAN, attend
 from gnan_lib.nn.plus import GNANPlus
 from gnan_lib.spectral.gather import SparseRows
 from gnan_lib.study.experiments.node_settings import settings_for
-from gnan_lib.training.node import Epoch, epochs
+from gnan_lib.training.node import Epoch, Stopping, epochs
 from gnan_lib.training.problem import Problem, build_model
 
 RIVAL_TURNS = 3
@@ -30,8 +32,10 @@ Row = dict[str, Any]
 
 def warm_up(device: torch.device) -> None:
     """Compile or load every kernel, so that no measurement includes that."""
-    problem = Problem.of(block_model(64), 0, device)
-    for method, changes in (("gnan-k", {}), ("gnan-k", {"candidates": 16}), ("gnan-t", {})):
+    problem = Problem.of(block_model(2 * jit.SMALL), 0, device)
+    problem = replace(problem, x=SparseRows.of(problem.x))
+    others = [(method, {}) for method in ("gnan-k", "gnan-t", "gnan-2hop")]
+    for method, changes in (*others, ("gnan-k", {"candidates": 16})):
         settings = settings_for(method, "actor", "quick", changes)
         training = epochs(build_model(method, settings, problem), problem, settings)
         next(training), next(training)
@@ -41,8 +45,10 @@ def _rivals(
     names: str, method: str, settings: Mapping[str, Any], problem: Problem
 ) -> dict[str, Iterator[Epoch]]:
     plain = replace(problem, x=problem.x.to_dense())
+    model: Any = partial(build_model, method, settings)
     makers: dict[str, Callable[[], torch.nn.Module]] = {
         "dense": lambda: _dense(build_model(method, settings, plain), plain),
+        "sparse": lambda: SparseTwoHop(model(problem), problem.x, problem.listed_edges),
         "gat": lambda: PlainGAT(*plain.shape).to(plain.labels.device),
     }
     if isinstance(problem.x, SparseRows):
@@ -63,7 +69,7 @@ def _dense(model: Any, problem: Problem) -> torch.nn.Module:
 def race_training(
     work: str, problem: Problem, method: str, settings: Mapping[str, Any], length: int, rivals: str
 ) -> list[Row]:
-    """Train for ``length`` epochs, with the rivals' turns spread among them."""
+    """Train for ``length`` epochs, or with 0 until the run stops. Rivals take turns meanwhile."""
     torch.manual_seed(0)
     device, models = problem.labels.device, []
 
@@ -75,10 +81,14 @@ def race_training(
     set_up = seconds(prepare, device)
     ours, others = epochs(models[0], problem, settings), _rivals(rivals, method, settings, problem)
     laps: dict[str, list[float]] = {name: [] for name in ("ours", *others)}
-    for epoch in range(length):
-        laps["ours"].append(seconds(ours.__next__, device))
-        for name in others if epoch % -(-length // RIVAL_TURNS) == 0 else ():
+    stopping, between = Stopping(100), -(-length // RIVAL_TURNS) or 100
+    for epoch in range(length or settings["max_epochs"]):
+        laps["ours"].append(seconds(lambda: stopping.is_best(*next(ours)[:2]), device))
+        for name in others if epoch % between == 0 else ():
             laps[name].append(seconds(others[name].__next__, device))
+        if stopping.done and not length:
+            break
+    length = len(laps["ours"])
     mean = (set_up + sum(laps["ours"])) / length
     shared = {"work": work, "graph": problem.name, "method": method}
     extras = {"epochs": length, "steady": statistics.median(laps["ours"]), "first_pass": set_up}
@@ -98,7 +108,7 @@ def _many_small() -> Data:
 CASES: list[tuple[str, str, str, dict[str, Any], int, str]] = [
     ("exact", "cora", "gnan-k", {}, 500, "dense gat"),
     ("exact", "chameleon", "gnan-k", {}, 300, "dense gat"),
-    ("exact", "pubmed", "gnan-k", {}, 150, "gat"),
+    ("whole run", "pubmed", "gnan-k", {"max_epochs": 2000}, 0, "gat"),
     ("exact", "cora", "gnan-t", {}, 100, "dense"),
     ("exact", "chameleon", "gnan-t", {}, 100, "dense"),
     ("candidates", "pubmed", "gnan-k", {"candidates": 64}, 100, "gat"),

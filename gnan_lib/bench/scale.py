@@ -5,19 +5,22 @@ Each case has a process of its own, so that its peak memory is its own.
 
 import gzip
 import sys
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 
 import numpy as np
 import psutil
 import torch
+from torch_geometric.data import Data
 
 from gnan_lib import paths
 from gnan_lib.bench.node import Row, race_training, warm_up
 from gnan_lib.datasets.download import Remote, fetch
 from gnan_lib.datasets.generated import block_model, hub_edges
 from gnan_lib.datasets.node import load_graph
-from gnan_lib.study.experiments.node_settings import settings_for
+from gnan_lib.study.experiments.node_settings import GNANS, settings_for
 from gnan_lib.training.problem import Problem
 
 SIZES = (10_000, 30_000, 100_000, 300_000, 1_000_000)
@@ -43,26 +46,33 @@ def _peak_gigabytes(device: torch.device) -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 
 
-def _case(graph: str, nodes: int, method: str, device: torch.device) -> Row:
+def _with_noise(edges: Callable[[], torch.Tensor]) -> Data:
+    """Noise for features and labels costs the same as any others."""
+    edge_index = edges()
+    data = block_model(int(edge_index.max()) + 1, degree=0, features=32)
+    data.edge_index = edge_index
+    return data
+
+
+def _case(
+    graph: str, load: Callable[[], Data], method: str, candidates: int | None, device: torch.device
+) -> Row:
     warm_up(device)
-    if graph == "pubmed":
-        work, data, changes = "exact", load_graph(graph), {}
-    else:  # The features and labels are noise, which costs the same as any others.
-        edges = hub_edges(nodes) if nodes else _dblp_edges()
-        data = block_model(nodes or int(edges.max()) + 1, degree=0, features=32)
-        work, data.edge_index, changes = "candidates", edges, {"candidates": 64}
+    work, data = "candidates" if candidates else "exact", load()
+    changes = {"candidates": candidates} if candidates else {}
     problem = Problem.of(data, 0, device, graph)
     settings = settings_for(method, "pubmed", "published", changes)
-    (row,) = race_training(work, problem, method, settings, 1 if method == "gnan-t" else 3, "")
+    (row,) = race_training(work, problem, method, settings, 1 if "threshold" in settings else 3, "")
     size = {"nodes": problem.nodes, "edges": problem.edge_index.size(1) // 2}
     return {**row, **size, "peak_gigabytes": _peak_gigabytes(device)}
 
 
 def measure(device: torch.device) -> list[Row]:
+    generated = (partial(_with_noise, partial(hub_edges, nodes)) for nodes in SIZES)
     cases = [
-        *(("pubmed", 0, method) for method in ("gnan-k", "gnan-t")),
-        *(("generated", nodes, "gnan-k") for nodes in SIZES),
-        ("com-dblp", 0, "gnan-k"),
+        *(("pubmed", partial(load_graph, "pubmed"), method, None) for method in GNANS[::-1]),
+        *(("generated", load, "gnan-k", 64) for load in generated),
+        ("com-dblp", partial(_with_noise, _dblp_edges), "gnan-k", 64),
     ]
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         return [pool.submit(_case, *case, device).result() for case in cases]

@@ -1,9 +1,10 @@
 import pytest
 import torch
 
-from gnan_lib import GNAN, GNANPlus
-from gnan_lib.bench.dense import DenseGNAN, DensePlus, PlainGAT, SparseGAT
+from gnan_lib import GNAN, GNANPlus, TwoHopGNAN
+from gnan_lib.bench.dense import DenseGNAN, DensePlus, PlainGAT, SparseGAT, SparseTwoHop
 from gnan_lib.datasets.generated import block_model
+from gnan_lib.spectral.gather import SparseRows
 
 
 @pytest.mark.parametrize("rule", [{"k": 4}, {"threshold": 1e-4}, {"threshold": 50}])
@@ -23,6 +24,13 @@ def test_the_dense_rival_of_gnan_plus_computes_the_same_function_and_gradients(k
     torch.testing.assert_close(*logits)
     weights = list(model.parameters())
     torch.testing.assert_close(*(torch.autograd.grad(z.sin().sum(), weights) for z in logits))
+
+
+def test_the_plain_sparse_rival_computes_the_two_hop_models_function():
+    data, model = block_model(60), TwoHopGNAN(16, 5, 2, heads=6).double()
+    x = data.x.relu().double()
+    rival = SparseTwoHop(model, SparseRows.of(x), data.edge_index)
+    torch.testing.assert_close(rival(x, data.edge_index), model(x, data.edge_index))
 
 
 def test_the_sparse_gat_computes_the_plain_ones_function():
