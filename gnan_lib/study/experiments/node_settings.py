@@ -126,7 +126,7 @@ CHOSEN: dict[tuple[str, str], Settings] = {
     ("gnan-t", "wisconsin"): {"lr": 0.05},
     ("gnan-t", "cornell-2022"): {"lr": 0.05},
     ("gnan-k", "cornell"): {"lr": 0.1},
-    ("gnan-k", "texas"): {"lr": 0.02},
+    ("gnan-k", "texas"): {"lr": 0.06},
     ("gnan-k", "wisconsin"): {"lr": 0.05},
     ("gnan-k", "cornell-2022"): {"lr": 0.1},
     (TWO_HOP, "chameleon"): {"weight_decay": 1e-4},
