@@ -33,8 +33,8 @@ Row = dict[str, Any]
 def warm_up(device: torch.device) -> None:
     """Compile or load every kernel, so that no measurement includes that."""
     problem = Problem.of(block_model(2 * jit.SMALL), 0, device)
-    problem = replace(problem, x=SparseRows.of(problem.x))
-    others = [(method, {}) for method in ("gnan-k", "gnan-t", "gnan-2hop")]
+    problem = replace(problem, x=SparseRows.of(problem.x.to_dense()))
+    others: list[tuple[str, Row]] = [(method, {}) for method in ("gnan-k", "gnan-t", "gnan-2hop")]
     for method, changes in (*others, ("gnan-k", {"candidates": 16})):
         settings = settings_for(method, "actor", "quick", changes)
         training = epochs(build_model(method, settings, problem), problem, settings)

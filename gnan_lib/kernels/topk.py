@@ -173,9 +173,9 @@ def scan(
                 ties = _longer(ties, used, size)
             alone = 0
             for contender in range(size):
-                at = np.int64(found[contender])
-                score = scores[np.uint64(((at >> 4) * heads + head) * LANES + (at & 15))]
-                entry, place = np.uint64(base * LANES + at), np.uint64(alone)
+                nth = np.int64(found[contender])
+                score = scores[np.uint64(((nth >> 4) * heads + head) * LANES + (nth & 15))]
+                entry, place = np.uint64(base * LANES + nth), np.uint64(alone)
                 if score > highest:
                     values[head, place], entries[head, place] = score, entry
                     owners[head, place], alone = positions[entry], alone + 1
@@ -259,8 +259,8 @@ def backward(choice: Any, sources: Any, grad: Any, thread: int, threads: int) ->
             for first in range(begin, end, LANES):
                 store(tied, 0, splat(tied, -1))
                 for index in range(min(end - first, LANES)):
-                    tie = np.uint64(first + index)
-                    tied[index], lengths[index] = ties[tie, ENTRY], ties[tie, LENGTH]
+                    run = np.uint64(first + index)
+                    tied[index], lengths[index] = ties[run, ENTRY], ties[run, LENGTH]
                 pull = load(lengths, 0) * (total(shared) / members)
                 _add(terms, load(tied, 0), pull, head, recent)
         if node % 64 == 63 or node == stop - 1:  # Long sums are taken in float64.
