@@ -5,7 +5,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gnan_lib.kernels import jit
-from gnan_lib.kernels.simd import LANES, absolute, fma, load, narrow, splat, store, where, widen
+from gnan_lib.kernels.simd import (
+    LANES,
+    absolute,
+    fma,
+    load,
+    narrow,
+    prefetch,
+    splat,
+    store,
+    where,
+    widen,
+)
 
 
 class ShiftedLaplacian(NamedTuple):
@@ -27,32 +38,58 @@ class ShiftedLaplacian(NamedTuple):
 
 
 @jit.serial
-def fill_lanes(graph: Any, rows: Any, order: int, terms: Any) -> None:
+def _distances(graph: Any, rows: Any, first: int, width: int, order: int) -> Any:
+    """Each column's hops from the nearest of these rows, or ``order + 1`` if that is fewer."""
+    distances, queue = np.full(width, order + 1, np.int32), np.empty(width + 1, np.int32)
+    for index, row in enumerate(rows):
+        distances[row - first], queue[index] = 0, row
+    done, queued = 0, len(rows)
+    while done < queued < width:
+        hops = distances[queue[done] - first] + 1
+        if hops > order:
+            break
+        for edge in range(graph.offsets[queue[done]], graph.offsets[queue[done] + 1]):
+            other = graph.columns[np.uint64(edge)]
+            known = distances[np.uint64(other - first)]
+            distances[np.uint64(other - first)], queue[np.uint64(queued)] = min(known, hops), other
+            queued += known > hops
+        done += 1
+    return distances
+
+
+@jit.serial
+def fill_lanes(graph: Any, rows: Any, order: int, terms: Any) -> Any:
     """Run the recurrence for up to sixteen sorted rows, into ``terms[order + 1, width, LANES]``.
 
     The columns are the positions from the start of the first row's component to the end of the
     last one's. Each sum is taken in float64 and rounded once, so that in float32 no term depends
     on the order of a node's neighbours, and hence on how the nodes are numbered.
+    Returns the columns' distances from the block.
     """
     first = graph.start[rows[0]]
     width = graph.stop[rows[-1]] - first
     step = width * LANES
     offsets, columns, weights = graph.offsets, graph.columns, graph.weights
-    terms[:step] = 0
+    terms[:step], distances = 0, _distances(graph, rows, first, width, order)
     for index, row in enumerate(rows):
         terms[(row - first) * LANES + index] = 1
     for term in range(1, order + 1):
         previous = (term - 1) * step - first * LANES
         for column in range(width):
-            product = widen(splat(terms, 0))
+            product, here = widen(splat(terms, 0)), term * step + column * LANES
+            if distances[column] > term:
+                store(terms, here, splat(terms, 0))
+                continue
             for edge in range(offsets[first + column], offsets[first + column + 1]):
                 neighbour = np.int64(columns[np.uint64(edge)])
+                later = np.int64(columns[np.uint64(min(edge + 24, len(columns) - 1))])
+                prefetch(terms, previous + later * LANES)
                 earlier = widen(load(terms, previous + neighbour * LANES))
                 product = fma(earlier, weights[np.uint64(edge)], product)
-            here = term * step + column * LANES
             if term > 1:
                 product = product + product - widen(load(terms, here - 2 * step))
             store(terms, here, narrow(product, terms))
+    return distances
 
 
 @jit.lean
@@ -82,13 +119,13 @@ def aligned(like: Any, size: int) -> Any:
 
 
 @jit.serial
-def fill_runs(graph: Any, first: int, terms: Any, step: int, count: int, runs: Any) -> None:
+def fill_runs(graph: Any, first: int, terms: Any, distances: Any, count: int, runs: Any) -> None:
     """For a block: the length of the run that starts at each column, or 0 within a run."""
-    length = splat(terms, 1)
+    length, step = splat(terms, 1), len(distances) * LANES
     for at in range(step - LANES, 0, -LANES):
         position = first + at // LANES
         change = splat(terms, 1)
-        if graph.alike[position - 1] > position:
+        if graph.alike[position - 1] > position and distances[at // LANES] < count:
             change = splat(terms, 0)
             for term in range(at, count * step, step):
                 change = change + absolute(load(terms, term) - load(terms, term - LANES))

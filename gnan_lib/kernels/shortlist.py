@@ -139,11 +139,14 @@ def lowest_tie(last: Any, relative: Any, zero: Any) -> Any:
 
 @jit.serial
 def _measure(
-    terms: Any, step: int, count: int, runs: Any, blends: Any, squares: Any, keys: Any
+    terms: Any, distances: Any, count: int, runs: Any, blends: Any, squares: Any, keys: Any
 ) -> None:
     """A block's squared radii, and the keys to list by: their blend, or 0 for no entry."""
-    scales = 1 / np.arange(0.0, count).astype(terms.dtype)
+    scales, step = 1 / np.arange(0.0, count).astype(terms.dtype), len(distances) * LANES
     for at in range(0, step, LANES):
+        if distances[at // LANES] >= count:
+            store(keys, at, splat(keys, 0))
+            continue
         plain = summed = partial = splat(terms, 0)
         for term in range(2, count):
             value, scale = load(terms, term * step + at), scales[term]
@@ -254,13 +257,13 @@ def fill(
     flat, step_of_term = tiles.reshape(-1), np.uint64(LANES)
     for begin in range(thread * LANES, len(rows), threads * LANES):
         block = rows[begin : begin + LANES]
-        fill_lanes(graph, block, count - 1, terms)
+        distances = fill_lanes(graph, block, count - 1, terms)
         first = graph.start[block[0]]
         step = (graph.stop[block[-1]] - first) * LANES
-        fill_runs(graph, first, terms, step, count, runs)
+        fill_runs(graph, first, terms, distances, count, runs)
         for index, row in enumerate(block):  # The longer a row, the more the second bound matters.
             blends[index] = ((graph.stop[row] - graph.start[row]) / 2**16) ** 2
-        _measure(terms, step, count, runs, blends, squares, keys)
+        _measure(terms, distances, count, runs, blends, squares, keys)
         if len(filters.coefficients):
             _only_contenders(terms, step, filters, keys)
 
