@@ -124,10 +124,10 @@ def fill_runs(graph: Any, first: int, terms: Any, distances: Any, count: int, ru
     length, step = splat(terms, 1), len(distances) * LANES
     for at in range(step - LANES, 0, -LANES):
         position = first + at // LANES
-        change = splat(terms, 1)
-        if graph.alike[position - 1] > position and distances[at // LANES] < count:
+        change, nearest = splat(terms, 1), min(distances[at // LANES], distances[at // LANES - 1])
+        if graph.alike[position - 1] > position and nearest < count:
             change = splat(terms, 0)
-            for term in range(at, count * step, step):
+            for term in range(at + nearest * step, count * step, step):
                 change = change + absolute(load(terms, term) - load(terms, term - LANES))
         store(runs, at, where(change > 0, length, 0))
         length = where(change == 0, length, 0) + 1

@@ -28,7 +28,6 @@ from gnan_lib.kernels.basis import (
 )
 from gnan_lib.kernels.simd import (
     LANES,
-    absolute,
     ascending,
     bits,
     first_lane,
@@ -144,18 +143,21 @@ def _measure(
     """A block's squared radii, and the keys to list by: their blend, or 0 for no entry."""
     scales, step = 1 / np.arange(0.0, count).astype(terms.dtype), len(distances) * LANES
     for at in range(0, step, LANES):
-        if distances[at // LANES] >= count:
+        nearest = distances[at // LANES]  # The terms before it are zero, and need not be read.
+        if nearest >= count:
             store(keys, at, splat(keys, 0))
             continue
         plain = summed = partial = splat(terms, 0)
-        for term in range(2, count):
+        for term in range(max(2, nearest), count):
             value, scale = load(terms, term * step + at), scales[term]
             partial = value - partial
             one, other = value * (scale * scale), partial * scale
             plain, summed = fma(one, one, plain), fma(other, other, summed)
-        near = absolute(load(terms, at)) + absolute(load(terms, step + at)) > 0
+        near = within_reach(terms, at, step, 2 if nearest < 2 else 0)
         key = where(near, splat(terms, 1e30), fma(summed, load(blends, 0), plain) + 1e-30)
-        wanted = (load(runs, at) > 0) & within_reach(terms, at, step, count)
+        wanted = (load(runs, at) > 0) & within_reach(
+            terms, at + nearest * step, step, count - nearest
+        )
         store(keys, at, narrow(where(wanted, key, 0), keys))
         store(squares, 2 * at, where(near, splat(terms, np.inf), plain))
         store(squares, 2 * at + LANES, where(near, splat(terms, np.inf), summed))
@@ -289,7 +291,7 @@ def fill(
             left_out = (load(cuts, 0) > load(leading, at)) & (load(keys, at) > 0)
             plain = larger(plain, where(left_out, load(squares, 2 * at), 0))
             summed = larger(summed, where(left_out, load(squares, 2 * at + LANES), 0))
-            for term in range(count):
+            for term in range(distances[at // LANES], count):
                 value, low = where(left_out, load(terms, term * step + at), 0), 2 * term * LANES
                 store(outer, low, smaller(load(outer, low), value))
                 store(outer, low + LANES, larger(load(outer, low + LANES), value))
