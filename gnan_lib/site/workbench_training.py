@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
@@ -16,6 +17,7 @@ from gnan_lib.datasets.generated import block_model
 from gnan_lib.datasets.node import load_graph
 from gnan_lib.datasets.own import Graph
 from gnan_lib.datasets.table import NODE_SETS
+from gnan_lib.kernels import jit
 from gnan_lib.methods import NODE_METHODS
 from gnan_lib.study.experiments.node_settings import settings_for
 from gnan_lib.study.runners.node import own_problem
@@ -113,7 +115,8 @@ class Run:
         settings: dict[str, Any] = balanced | self.settings
         kept = None
         stopping = node.Stopping(settings["patience"], settings.get("keep", "both"))
-        with repeatable(self.seed, device):
+        as_the_study = jit.always if self.graph in NODE_SETS else nullcontext
+        with repeatable(self.seed, device), as_the_study():
             self.problem = problem = self._problem(device)
             self.model = model = build_model(self.method, self.settings, problem)
             for epoch in islice(node.epochs(model, problem, settings), settings["max_epochs"]):

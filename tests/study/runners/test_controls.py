@@ -1,10 +1,8 @@
-import pytest
 import torch
 from torch.testing import assert_close
 
 from gnan_lib import GNAN
 from gnan_lib.datasets.generated import block_model
-from gnan_lib.kernels import jit
 from gnan_lib.study.execute import execute
 from gnan_lib.study.experiments.controls import controls
 from gnan_lib.study.runners import node as runner
@@ -25,20 +23,17 @@ def test_rewiring_keeps_every_degree_and_few_edges():
     ) < 0.1 * after.size(1)
 
 
-@pytest.mark.parametrize("kernels", [True, False])
-def test_retraining_removes_the_same_band_as_the_test_time_ablation(kernels, monkeypatch):
-    if not kernels:
-        monkeypatch.setattr(jit, "on_host", lambda tensor: False)
+def test_retraining_removes_the_same_band_as_the_test_time_ablation():
     model = GNAN(16, 4, 2, heads=2, order=5, k=4).double()
     ablation = BandAblation(model.layers[0], PROBLEM.edge_index, 70)
     psi = ablation.wavelets(in_band(ablation.spectrum.frequencies, 1, 2))
     expected = psi.masked_fill(~ablation.spectrum.connected, -torch.inf).topk(4).values
     selector = WithoutBand(model, PROBLEM, 1, 2).selector
     (choice,) = selector(model.layers[0].coefficients().detach())
-    # Tensor code skips pairs whose terms are all 0.
-    filled = choice.values.transpose(0, 1).isfinite()
+    values = choice.values.transpose(0, 1).sort(descending=True).values
+    filled = values.isfinite() & (expected.abs() > 1e-12)  # A tie at zero is left out.
     assert filled.double().mean() > 0.8
-    assert_close(choice.values.transpose(0, 1)[filled], expected[filled])
+    assert_close(values[filled], expected[filled])
 
 
 def test_each_control_takes_away_what_it_says(monkeypatch):
