@@ -150,7 +150,7 @@ NODE_METHODS = _by_name(
         defaults=_GNAN | {"k": 10},
         optional={"layers": 2, "candidates": 64, **_WEIGHTS},
         space=_WAVELETS | {"k": [3, 6, 10, 15, 20]},
-        revision=2,
+        revision=3,
     ),
     Method(
         "gnan-2hop",

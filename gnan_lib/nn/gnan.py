@@ -13,15 +13,23 @@ from torch.nn import functional
 from gnan_lib.choices import check_counts
 from gnan_lib.kernels import jit
 from gnan_lib.nn.conv_input import GraphInput, graph_input, node_count
-from gnan_lib.spectral.attention import Attention, KeptWavelets, ThresholdAttention, TopKAttention
-from gnan_lib.spectral.basis import Basis
+from gnan_lib.spectral.attention import Attention, TopKAttention
+from gnan_lib.spectral.basis import Basis, ListedBasis
+from gnan_lib.spectral.blocks import STORED_WEIGHTS, DenseTopK
 from gnan_lib.spectral.cache import GraphCache, KnownGraph
 from gnan_lib.spectral.eigen import DenseAttention, Spectrum
 from gnan_lib.spectral.filters import MLPFilter, chebyshev_coefficients, without_noise
 from gnan_lib.spectral.gather import Features, drop_features, sparse_if_faster
+from gnan_lib.spectral.threshold import ThresholdAttention
 from gnan_lib.spectral.topk import Selector, candidate_list
 
 untraced: Any = torch.compiler.disable  # torch.compile cannot follow Numba or the graph cache.
+_FUSED_OUTPUTS = 16
+"""With more classes, a matrix product beats taking the hidden layer a node at a time."""
+_INTERCEPTS = (
+    "forward",
+    *(f"_{way}ward{when}_hooks" for way in ("for", "back") for when in ("", "_pre")),
+)
 
 
 def reset(module: nn.Module) -> None:
@@ -241,6 +249,21 @@ class GNANConv(nn.Module):
             lambda: Selector(basis, k, candidate_list(basis, limit) if limit else None),
         )
 
+    def _blocks(self, graph: KnownGraph, filters: Tensor) -> Basis | None:
+        """What tensor code would attend over, or None if the kernels are to choose the top k."""
+        basis, heads = self._basis(graph), len(filters)
+        if self.candidates:
+            if jit.on_host(filters):
+                return None
+            listed = self._selector(graph).shortlist
+            return graph.shared((basis, self.candidates), lambda: ListedBasis(basis, listed))
+        basis.require_exact()
+        if self.k and (
+            jit.compiled(filters, graph.num_nodes) or basis.pairs * heads > STORED_WEIGHTS
+        ):
+            return None  # Even for a GPU, on which it would take dozens of passes over every pair.
+        return basis
+
     def _by_spectrum(self, graph: KnownGraph, batch: Tensor | None) -> Attention:
         spectrum = graph.shared(
             "spectrum", lambda: Spectrum(graph.edge_index, graph.num_nodes, graph.edge_weight)
@@ -278,20 +301,27 @@ def attend(
             return [layer._by_spectrum(graph, given.batch) for layer in layers]
 
         filters, heads = [layer.coefficients() for layer in layers], [c.heads for c in layers]
-        if lead.threshold is not None:
-            basis = lead._basis(graph)
-            basis.require_exact()
-            kept = fresh = [KeptWavelets() for _ in filters]
-            if jit.compiled(filters[0]):
-                kept = latest((basis, *heads), torch.cat(filters), lambda _: fresh)
+        joined = torch.cat(filters)
+        if basis := lead._blocks(graph, joined):
+            kept: list[dict[Any, Any]] = [{} for _ in filters]
+            if jit.on_host(joined):  # Comparing two filters would wait for a device.
+                kept = latest((basis, lead.k, *heads), joined, lambda _: kept)
+            rule: Any = DenseTopK if lead.k else ThresholdAttention
+            limit = lead.k or lead.threshold
             return [
-                ThresholdAttention(basis, each, lead.threshold, given.batch, psi)
-                for each, psi in zip(filters, kept, strict=True)
+                rule(basis, c, given.batch, k, limit) for c, k in zip(filters, kept, strict=True)
             ]
 
-        selector = lead._selector(graph)
-        choices = latest((selector, *heads), torch.cat(filters), lambda c: selector(c, heads))
+        selector, training = lead._selector(graph), joined.requires_grad
+        choices = latest((selector, *heads), joined, lambda c: selector(c, heads, training))
         return [TopKAttention(*pair) for pair in zip(choices, filters, strict=True)]
+
+
+def _plain(layer: GNANConv) -> bool:
+    """Whether nothing would notice if this layer were not called, as a hook or a subclass would."""
+    hooked = any(map(vars(layer).get, _INTERCEPTS))
+    everywhere = nn.modules.module._has_any_global_hook()  # type: ignore[no-untyped-call]
+    return type(layer) is GNANConv and not (hooked or everywhere)
 
 
 class GNAN(nn.Module):
@@ -347,12 +377,19 @@ class GNAN(nn.Module):
         """Draw every parameter afresh."""
         reset(self.convs)
 
+    @untraced
     def propagate(
         self, x: Features, attentions: Sequence[Attention], edge_index: Tensor | None = None
     ) -> Tensor:
         """Logits under given attentions, one a layer; this is how ablations act."""
-        for layer, attention in zip(self.layers, attentions, strict=True):
-            unseen = not (torch.is_grad_enabled() or layer._forward_hooks)
+        first, last = (layers := self.layers)[0], layers[-1]
+        fusable = len(layers) == 2 and first.concat and last.out_channels <= _FUSED_OUTPUTS
+        if fusable and isinstance(attentions[0], TopKAttention) and all(map(_plain, layers)):
+            rates = first.dropout * first.training, last.dropout * last.training
+            values = attentions[0].fused(first.project(x), last.weight, rates)
+            return functional.elu(attentions[1].aggregate(values, rates[1]).flatten(1))
+        for layer, attention in zip(layers, attentions, strict=True):
+            unseen = not torch.is_grad_enabled() and _plain(layer)
             x = functional.elu(layer(x, edge_index, attention=attention), inplace=unseen)
         assert isinstance(x, Tensor)
         return x

@@ -57,7 +57,7 @@ class TopKPlus(nn.Module):
         choice = selector(coefficients)[0]
         wavelets = choice.values.where(choice.values > _LAST / 2, 0)
         evened = (wavelets.square().sum(2, keepdim=True) + 1e-6) ** (-settings["evenness"] / 2)
-        choice.weights.copy_(wavelets * evened * self.gains[2:, None])
+        choice.weights.copy_(wavelets * evened * self.gains[2:, None].cpu())
         attention = TopKAttention(choice, coefficients)
         shapes = (signature(selector) - self.standard[1]) / self.standard[0]
         scale = self.gains[1] * settings["structure"] / (order + 1) ** 0.5
