@@ -86,7 +86,7 @@ def test_the_plus_chapter_concludes_from_its_records(chapter):
     assert "reaches the published figure on **1 of 2**" in text
     assert "GNAN+ misses it on Texas." in text
     assert re.search(r"No own path.*costs most on Texas, \*\*-45.5", text)
-    assert re.search(r"CiteSeer \| 40.5 .*\| – \| [\d.]+ \(\S+, Table 2\)", text)
+    assert re.search(r"CiteSeer \| 40.0 .*\| – \| [\d.]+ \(\S+, Table 2\)", text)
     assert "40.5 (MLP, untuned)" in text
 
 

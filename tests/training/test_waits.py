@@ -21,6 +21,7 @@ CASES = {
     "candidates": ("gnan-k", {"candidates": 16}),
     "threshold": ("gnan-t", {}),
     "two hops": ("gnan-2hop", {}),
+    "plus": ("gnan-plus", {}),
 }
 
 
