@@ -22,6 +22,7 @@ RUNNERS = {
     "node-block-model": "controls:on_block_model",
     "node-search": "search:run",
     "node-ego": "probes:ego",
+    "node-two-hop": "authors:retrained",
     "authors": "authors:run",
     "graph": "graph:run",
     "graph-example": "graph_example:run",

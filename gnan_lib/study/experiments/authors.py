@@ -3,17 +3,31 @@
 from dataclasses import replace
 from typing import Any
 
-from gnan_lib.choices import Names, check_choice, names
+from gnan_lib.choices import Names, check_choice, check_counts, names
 from gnan_lib.datasets.fingerprint import pinned
 from gnan_lib.methods import THRESHOLD
-from gnan_lib.study.experiments.gnan import even_bands, graph_statistics, node_classification
-from gnan_lib.study.experiments.node_settings import CITATION, WEBKB, run_count, settings_for
+from gnan_lib.study.experiments.gnan import (
+    PAPER_NODE,
+    even_bands,
+    graph_statistics,
+    node_classification,
+)
+from gnan_lib.study.experiments.node_settings import (
+    CITATION,
+    GNANS,
+    PAPER_GRAPHS,
+    WEBKB,
+    node_runs,
+    run_count,
+    settings_for,
+)
 from gnan_lib.study.spec import PROFILES, Cell, RunSpec, Table
 
 METHOD = "gnan-2hop"
 REVISION = 1
-PAPER_GRAPH, PAPER_NODE = "citeseer", 269
-"""The node that the paper's Figure 1 shows."""
+PAPER_GRAPH = "citeseer"
+_PUBLISHED_HEAD_RUNS = {"cora": 1, "citeseer": 1, "pubmed": 0}
+_PUBLISHED_REACH = {"gnan-k": (*WEBKB, "chameleon", "cora"), "gnan-t": WEBKB}
 
 _CITATION_WEIGHTS = {
     "cora": ("best_Cora_lt_zero_gpu", 16),
@@ -70,6 +84,72 @@ def authors_figures(
     ]
 
 
+def retrained_figures(
+    profile: str = "published", node: int = PAPER_NODE, radius: int = 3, runs: int | None = None
+) -> list[Cell]:
+    """Figures 1, 4 and 5 and Table 4 from Table 2's two-hop models, labelled as the authors' are."""
+    check_counts(radius=radius)
+
+    def probed(graph: str, label: str, count: int, layers: int = 2, **options: Any) -> Cell:
+        model = settings_for(METHOD, graph, profile) | ({"layers": 1} if layers == 1 else {})
+        settings = {"probe": label.split()[0], "model": model, **options}
+        return Cell(graph, label, node_runs(METHOD, graph, settings, count, "node-two-hop"))
+
+    return [
+        probed(PAPER_GRAPH, "ego", 1, centre=node, radius=radius),
+        *(
+            probed(graph, "heads", run_count(runs, profile, min(count, 1), count))
+            for graph, count in _PUBLISHED_HEAD_RUNS.items()
+        ),
+        *(
+            probed(graph, f"bands {layers}", run_count(runs, profile), layers, bands=even_bands())
+            for graph in WEBKB
+            for layers in (2, 1)
+        ),
+    ]
+
+
+def chameleon_trials(profile: str = "published", runs: int | None = None) -> list[Cell]:
+    """What was tried where the two-hop model falls far short. A row's label says what changes."""
+    trials: dict[str, tuple[str, dict[str, Any]]] = {
+        "Table 2's two-hop model": (METHOD, {}),
+        "with dropout 0.8": (METHOD, {"dropout": 0.8}),
+        "with feature rows of length 1": (METHOD, {"row_norm": 2}),
+        "without √N": (METHOD, {"scaled": False}),
+        "without √N, and t = 0.01": (METHOD, {"scaled": False, "threshold": 0.01}),
+        "undirected": (METHOD, {"undirected": True}),
+        "GNAN-T as printed, with t = 0.0003 and a decay of 1e-5": (
+            "gnan-t",
+            {"threshold": 3e-4, "weight_decay": 1e-5, "lr": 0.01},
+        ),
+    }
+    count = run_count(runs, profile, quick=1, published=2)
+    return [
+        replace(cell, method=label)
+        for label, (method, changes) in trials.items()
+        for cell in node_classification(profile, "chameleon", method, count, changes)
+    ]
+
+
+def reach(
+    profile: str = "published",
+    graphs: Names | None = None,
+    methods: Names = GNANS,
+    runs: int | None = None,
+) -> list[Cell]:
+    """Table 2's GNANs, labelled ``method far``, and the same held to order 2, ``method near``."""
+    cells = []
+    for graph in names(graphs or (["texas"] if profile == "quick" else PAPER_GRAPHS)):
+        for method in names(methods):
+            check_choice("model", method, GNANS)
+            count = run_count(runs, profile, published=10 * (graph in _PUBLISHED_REACH[method]))
+            for label, order in {"far": None, "near": 2}.items():
+                settings = settings_for(method, graph, profile, {"order": order})
+                specs = node_runs(method, graph, settings, count)
+                cells.append(Cell(graph, f"{method} {label}", specs))
+    return cells
+
+
 def ladder(
     profile: str = "published", graphs: Names | None = None, runs: int | None = None
 ) -> list[Cell]:
@@ -77,7 +157,7 @@ def ladder(
 
     A row's label names the last difference that it undoes, and it keeps those before it undone.
     """
-    usual = ["texas"] if profile == "quick" else [*WEBKB, "cora"]
+    usual = {"quick": ["texas"], "paper": PAPER_GRAPHS}.get(profile, [*WEBKB, "cora"])
     cells = []
     for graph in names(graphs or usual):
         count = run_count(runs, profile, published=10 if graph in WEBKB else 3)
@@ -109,6 +189,9 @@ TABLES = (
 )
 EXPERIMENTS = {
     "gnan-ladder": ladder,
+    "gnan-reach": reach,
+    "gnan-two-hop-figures": retrained_figures,
+    "gnan-two-hop-chameleon": chameleon_trials,
     "gnan-authors": authors_scores,
     "gnan-authors-figures": authors_figures,
 }

@@ -12,6 +12,7 @@ from gnan_lib.study.experiments.node_settings import (
     GNANS,
     GRAPHS,
     METHODS,
+    PAPER_GRAPHS,
     TWO_HOP,
     WEBKB,
     adjustable,
@@ -29,7 +30,10 @@ THRESHOLDS = (1e-9, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1, 10)
 BAND_STEPS = (1.0, 0.5, 0.25)
 _FEWER_RUNS = {("pubmed", "gnan-t"): 3, ("pubmed", TWO_HOP): 0}
 _FEWER_HEAD_RUNS = {("published", "pubmed", "gnan-k"): 1, ("published", "pubmed", "gnan-t"): 0}
+_THRESHOLDS_RUN = ("texas",)
 _MORE_HEADS = {"citeseer": 14}
+PAPER_NODE = 269
+"""The node of CiteSeer that the paper's Figure 1 shows."""
 EGO_NODE = 54
 """CiteSeer's first node with three or more neighbours, and 30 to 45 nodes of three or more
 classes within three hops: a picture that can be read. No result went into the choice."""
@@ -79,13 +83,30 @@ def node_classification(
 def choices(
     profile: str = "published", graphs: Names | None = None, methods: Names | None = None
 ) -> list[Cell]:
-    """Every option that was compared on validation data. A row's label is ``method option``."""
+    """Every option that was compared on validation data. A row's label is ``method option``.
+
+    On Chameleon, the published profile compares all but GNAN's on the first three splits.
+    """
     return [
         replace(cell, method=f"{method} {', '.join(f'{k} {v}' for k, v in option.items())}")
         for graph in _graphs(graphs, profile, GRAPHS, ["texas"])
         for method in names(methods or METHODS)
         for option in alternatives(method, graph)
-        for cell in node_classification(profile, [graph], [method], settings=option)
+        for few in [graph == "chameleon" and method not in GNANS and profile == "published"]
+        for cell in node_classification(profile, [graph], [method], 3 if few else None, option)
+    ]
+
+
+def threshold_choices(
+    profile: str = "published", graphs: Names | None = None, runs: int | None = None
+) -> list[Cell]:
+    """Table 2's GNAN-T at each t from 1e-2 to 1e-9, which is a row's label."""
+    return [
+        Cell(graph, f"{threshold:g}", node_runs("gnan-t", graph, settings, count))
+        for graph in _graphs(graphs, profile, PAPER_GRAPHS, ["texas"])
+        for count in [run_count(runs, profile, published=10 * (graph in _THRESHOLDS_RUN))]
+        for threshold in (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9)
+        for settings in [settings_for("gnan-t", graph, profile, {"threshold": threshold})]
     ]
 
 
@@ -107,8 +128,10 @@ def sparsity(
     k_values: Sequence[int] = K_VALUES,
     thresholds: Sequence[float] = THRESHOLDS,
     epochs: int | None = None,
+    runs: int | None = None,
 ) -> list[Cell]:
-    """Figure 3: one timed run for each k and each threshold."""
+    """Figure 3: timed runs for each k and each threshold, five in the paper profile or else one."""
+    count = whole_number("runs", runs, 5 if profile == "paper" else 1)
     epochs = whole_number("epochs", epochs, {"quick": 20, "paper": 500}.get(profile, 100))
     points = [("gnan-k", "k", k) for k in k_values]
     cells = []
@@ -116,8 +139,8 @@ def sparsity(
         for method, name, value in [*points, *(("gnan-t", "threshold", t) for t in thresholds)]:
             changes = {name: value, "max_epochs": epochs, "patience": epochs}
             settings = settings_for(method, graph, "published", changes)
-            runs = node_runs(method, graph, settings, 1, "node-density")
-            cells.append(Cell(graph, f"{method} {value}", runs))
+            specs = node_runs(method, graph, settings, count, "node-density")
+            cells.append(Cell(graph, f"{method} {value}", specs))
     return cells
 
 
@@ -214,13 +237,15 @@ def head_ablation(
 def ego_network(
     profile: str = "published",
     graph: str | None = None,
-    node: int = EGO_NODE,
+    node: int | None = None,
     radius: int = 3,
     methods: Names = GNANS,
 ) -> list[Cell]:
     """Figure 1, from Table 4's models, whose many heads show the most variety."""
     (graph,) = _graphs(graph, profile, ["citeseer"], ["texas"])
     check_counts(radius=radius)
+    if node is None:
+        node = PAPER_NODE if (profile, graph) == ("paper", "citeseer") else EGO_NODE
     return [
         Cell(graph, method, _probe("node-ego", method, graph, model, 1, node=node, radius=radius))
         for method in names(methods)
@@ -259,6 +284,7 @@ EXPERIMENTS = {
     "gnan-datasets": graph_statistics,
     "gnan-tables": node_classification,
     "gnan-choices": choices,
+    "gnan-thresholds": threshold_choices,
     "gnan-sparsity": sparsity,
     "gnan-bands": band_ablation,
     "gnan-one-layer": one_layer_choices,

@@ -100,7 +100,9 @@ _BY_PROFILE = {
     for graph, settings in _WIDE.items()
 }
 _EARLIER_EPOCHS = dict.fromkeys((*SMALL, TWO_HOP), 2000) | {"pubmed": 300}
-_NEUTRAL = {"layers": 2, "neighbourhood": "both"}
+_LOOP = {"row_norm": 1, "keep": "both"}
+"""The paper's protocol, which every method follows unless its settings say otherwise."""
+_NEUTRAL = {"layers": 2, "neighbourhood": "both", **_LOOP}
 """Optional settings' values that change nothing, which keys leave out."""
 
 # What the authors' own script for the WebKB graphs changes, which validation sets against our row.
@@ -117,6 +119,39 @@ for _graph, (_gcn, _gat, _chebyshev, _terms, _appnp) in _SCRIPT_ROWS.items():
     _SCRIPTED["chebyshev", _graph] = {"hidden": _chebyshev, "terms": _terms}
     _SCRIPTED["arma", _graph] = {"hidden": 512, "dropout": 0.2, "skip_dropout": 0.45}
     _SCRIPTED["appnp", _graph] = {"hidden": _appnp, "hops": 8, "teleport": 0.8}
+
+# The changes that validation sets against the listed settings. Those beyond the script's did best
+# in trials on the validation nodes of three splits, in cells that fell far short of the paper's.
+_SHORTLISTS = {cell: [changes] for cell, changes in _SCRIPTED.items()}
+_SHORTLISTS["arma", "texas"].append({"hidden": 64, "row_norm": 2})
+_LIGHT = {"hidden": 64, "weight_decay": 5e-5}
+_SHORTLISTS |= {
+    (method, "chameleon"): shortlist
+    for method, shortlist in dict[str, list[Settings]](
+        {
+            "gcn": [{"hidden": 64}, _LIGHT, {"hidden": 64, "weight_decay": 5e-6, "keep": "score"}],
+            "chebyshev": [
+                {"terms": 2, **_LIGHT},
+                {
+                    "terms": 2,
+                    "hidden": 64,
+                    "weight_decay": 0,
+                    "lr": 0.05,
+                    "dropout": 0.8,
+                    "keep": "score",
+                },
+            ],
+            "arma": [{"weight_decay": 5e-6}],
+            "gat": [{"weight_decay": 5e-6, "lr": 0.02}],
+            "geom-gcn": [
+                {"embedding": embedding, "neighbourhood": "graph", "row_norm": 2}
+                for embedding in ("MDS", "struc2vec")
+            ],
+            "mlp": [{"row_norm": 2}],
+            TWO_HOP: [{"heads": 4, "hidden": 32, "weight_decay": 1e-6}],
+        }
+    ).items()
+}
 
 # The options of `alternatives` with the best mean validation accuracy, or the first of equals.
 # A test holds them to it.
@@ -151,7 +186,6 @@ _OPTIONS: list[tuple[Sequence[str], Sequence[str], str, Callable[[Any], list[Any
     (["sgc"], GRAPHS, "weight_decay", lambda decay: [round(decay / 10**n, 9) for n in range(4)]),
     (["geom-gcn"], GRAPHS, "embedding", lambda _: ["MDS", "poincare", "struc2vec"]),
     (["geom-gcn"], SMALL, "neighbourhood", lambda _: ["both", "graph", "latent"]),
-    ([TWO_HOP], ["chameleon"], "weight_decay", lambda decay: [decay, decay / 10]),
     (GNANS, SMALL, "lr", lambda rate: [round(rate / divisor, 3) for divisor in (1, 2, 3)]),
     (["gnan-t"], ["cora", "citeseer", "chameleon"], "lr", lambda rate: [rate, round(3 * rate, 3)]),
 ]
@@ -173,6 +207,8 @@ def listed_settings(method: str, graph: str, profile: str = "published") -> Sett
     check_choice("profile", profile, PROFILES)
     check_choice("graph", graph, NODE_SETS)
     earlier = _EARLIER_EPOCHS.get(method, _EARLIER_EPOCHS.get(graph, 500))
+    if graph == "chameleon" and method in BASELINES:
+        earlier = 2000
     return {
         **_defaults(method),
         **_BY_GRAPH.get((method, graph), {}),
@@ -190,9 +226,10 @@ def _defaults(method: str) -> Mapping[str, Any]:
 def alternatives(method: str, graph: str) -> list[Settings]:
     """What we choose between on validation data."""
     listed = listed_settings(method, graph)
-    if scripted := _SCRIPTED.get((method, graph)):
-        ours = {name: listed[name] for name in scripted}
-        return [ours, scripted] if scripted != ours else []
+    if shortlist := _SHORTLISTS.get((method, graph)):
+        ours = {name: (_NEUTRAL | listed)[name] for changes in shortlist for name in changes}
+        others = [ours | changes for changes in shortlist if ours | changes != ours]
+        return [ours, *others] if others else []
     grid = {
         name: options(listed.get(name))
         for methods, graphs, name, options in _OPTIONS
@@ -203,7 +240,7 @@ def alternatives(method: str, graph: str) -> list[Settings]:
 
 def adjustable(method: str) -> list[str]:
     """The names of a method's settings."""
-    return [*_defaults(method), "max_epochs", "patience", *NODE_METHODS[method].optional]
+    return [*_defaults(method), "max_epochs", "patience", *_LOOP, *NODE_METHODS[method].optional]
 
 
 def settings_for(
@@ -215,7 +252,7 @@ def settings_for(
     for name in changes:
         check_choice(f"setting of {method}", name, adjustable(method))
     settings |= changes
-    neutral = {(name, _NEUTRAL[name]) for name in NODE_METHODS[method].optional.keys() & _NEUTRAL}
+    neutral = {(name, _NEUTRAL[name]) for name in _NEUTRAL.keys() - _defaults(method)}
     return {name: value for name, value in settings.items() if (name, value) not in neutral}
 
 

@@ -17,7 +17,7 @@ def sparse_and_dense(
     count = whole_number("runs", runs, 10 if profile == "paper" else 1)
     return [
         replace(cell, runs=node_runs(run.method, run.dataset, {**run.settings}, count, run.task))
-        for cell in sparsity(profile, graphs, (SPARSE, DENSE), ())
+        for cell in sparsity(profile, graphs, (SPARSE, DENSE), (), runs=1)
         for run in cell.runs
     ]
 

@@ -1,7 +1,7 @@
-"""Runs that measure the authors' own weights. Nothing is trained.
+"""Runs that measure a two-hop model: the authors' own weights, or ours retrained.
 
-A run's settings name a ``probe``, and the ``weights`` file and its ``order``. Records have the
-layouts of :mod:`.node` and :mod:`.probes` where they can.
+A run's settings name a ``probe``, and either the ``weights`` file and its ``order`` or the ``model``
+to train. Records have the layouts of :mod:`.node` and :mod:`.probes` where they can.
 """
 
 import math
@@ -19,7 +19,7 @@ from gnan_lib.datasets.authors import authors_file, plotted
 from gnan_lib.nn.two_hop import TwoHopGNAN
 from gnan_lib.spectral.two_hop import Pairs, TwoHopAttention, directed_walk
 from gnan_lib.study.runners.node import predicted, problem_of
-from gnan_lib.study.runners.probes import check_node, head_scores, neighbourhood
+from gnan_lib.study.runners.probes import check_node, head_scores, neighbourhood, trained_model
 from gnan_lib.study.spec import Outcome, RunSpec
 from gnan_lib.training import node
 from gnan_lib.training.ablations import OnlyHeads
@@ -140,3 +140,12 @@ def run(spec: RunSpec, device: torch.device) -> Outcome:
         return Outcome({}, plotted(spec.dataset))
     model = TwoHopGNAN.from_checkpoint(authors_file(options.pop("weights")), options.pop("order"))
     return _PROBES[probe](model.to(device), problem_of(spec, device), **options)
+
+
+def retrained(spec: RunSpec, device: torch.device) -> Outcome:
+    """The same probes, of a model that is trained as its run in Table 2 is."""
+    options = {name: spec.settings[name] for name in spec.settings.keys() - {"probe", "model"}}
+    problem = problem_of(spec, device)
+    check_node(problem, options.get("centre", 0))
+    model = trained_model(spec, problem, TwoHopGNAN)
+    return _PROBES[spec.settings["probe"]](model, problem, **options)

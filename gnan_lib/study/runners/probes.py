@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import networkx as nx
 import torch
@@ -28,6 +28,7 @@ from gnan_lib.training.ablations import BandAblation, OnlyHeads, in_band
 from gnan_lib.training.problem import Problem, build_model
 
 SAMPLED_ROWS = 1000
+Model = TypeVar("Model", GNAN, TwoHopGNAN)
 
 
 def statistics(spec: RunSpec, device: torch.device) -> Outcome:
@@ -60,11 +61,11 @@ def structure(spec: RunSpec, device: torch.device) -> Outcome:
     return Outcome({}, {"labels": labels, "links": links})
 
 
-def trained_model(spec: RunSpec, problem: Problem) -> GNAN:
+def trained_model(spec: RunSpec, problem: Problem, kind: type[Model]) -> Model:
     """The probe's model, in evaluation mode: from the local cache, or trained and cached now."""
     training = replace(spec, task="node", settings=spec.settings["model"])
     model = build_model(training.method, training.settings, problem)
-    assert isinstance(model, GNAN)
+    assert isinstance(model, kind)
     load_or_train(model, training.key, lambda: node.train(model, problem, training.settings))
     return model.eval().requires_grad_(False)
 
@@ -76,7 +77,7 @@ def _intact(model: GNAN, problem: Problem) -> dict[str, float]:
 def bands(spec: RunSpec, device: torch.device) -> Outcome:
     """Test accuracy without each of ``settings["bands"]``, under both conventions for its ends."""
     problem = problem_of(spec, device)
-    model = trained_model(spec, problem)
+    model = trained_model(spec, problem, GNAN)
     ablation = BandAblation(model.layers[0], problem.edge_index, problem.nodes)
     _, *later = attend(model.layers, problem.edge_index, problem.nodes)
     frequencies = ablation.spectrum.frequencies
@@ -123,7 +124,7 @@ def head_scores(
 def heads(spec: RunSpec, device: torch.device) -> Outcome:
     """Table 4, and the filters behind it."""
     problem = problem_of(spec, device)
-    model = trained_model(spec, problem)
+    model = trained_model(spec, problem, GNAN)
     first, *later = attend(model.layers, problem.edge_index, problem.nodes)
     details = head_scores(model, problem, later, partial(OnlyHeads, first))
     details["layers"] = node.describe_layers(model, problem)
@@ -162,7 +163,7 @@ def ego(spec: RunSpec, device: torch.device) -> Outcome:
     """Figure 1, and the filters behind it."""
     problem = problem_of(spec, device)
     check_node(problem, centre := spec.settings["node"])
-    model = trained_model(spec, problem)
+    model = trained_model(spec, problem, GNAN)
     matrices = (layer.attention(problem.edge_index, problem.nodes) for layer in model.layers)
     details = neighbourhood(problem, centre, spec.settings["radius"], matrices)
     details["layers"] = node.describe_layers(model, problem)
@@ -175,7 +176,7 @@ def candidates(spec: RunSpec, device: torch.device) -> Outcome:
     Both use the trained filters. The distance is total variation, over a seeded sample of rows.
     """
     problem = problem_of(spec, device)
-    model = trained_model(spec, problem)
+    model = trained_model(spec, problem, GNAN)
     generator = torch.Generator().manual_seed(spec.seed)
     rows = torch.randperm(problem.nodes, generator=generator)[:SAMPLED_ROWS].to(device)
 
