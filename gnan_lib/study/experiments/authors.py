@@ -87,7 +87,7 @@ def authors_figures(
 def retrained_figures(
     profile: str = "published", node: int = PAPER_NODE, radius: int = 3, runs: int | None = None
 ) -> list[Cell]:
-    """Figures 1, 4 and 5 and Table 4 from Table 2's two-hop models, labelled as the authors' are."""
+    """Figures 1, 4 and 5 and Table 4 from Table 2's two-hop models, labelled by probe."""
     check_counts(radius=radius)
 
     def probed(graph: str, label: str, count: int, layers: int = 2, **options: Any) -> Cell:

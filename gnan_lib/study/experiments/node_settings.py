@@ -74,7 +74,7 @@ _BY_GRAPH |= {
 for _graph, (_heads, _hidden) in _NARROW.items():
     _BY_GRAPH["gnan-t", _graph] |= {"heads": _heads, "hidden": _hidden}
 # The widths of the authors' weights, and the rest from their scripts of October 2020. They
-# published nothing for Chameleon, which takes GNAN-K's.
+# published nothing for Chameleon, which starts from GNAN-K's.
 _TWO_HOP_ROWS = {
     "cornell": (6, 256, 16, 0.3, 0.01, 2e-4),
     "cornell-2022": (6, 256, 16, 0.3, 0.01, 2e-4),
@@ -124,34 +124,26 @@ for _graph, (_gcn, _gat, _chebyshev, _terms, _appnp) in _SCRIPT_ROWS.items():
 # in trials on the validation nodes of three splits, in cells that fell far short of the paper's.
 _SHORTLISTS = {cell: [changes] for cell, changes in _SCRIPTED.items()}
 _SHORTLISTS["arma", "texas"].append({"hidden": 64, "row_norm": 2})
-_LIGHT = {"hidden": 64, "weight_decay": 5e-5}
-_SHORTLISTS |= {
-    (method, "chameleon"): shortlist
-    for method, shortlist in dict[str, list[Settings]](
-        {
-            "gcn": [{"hidden": 64}, _LIGHT, {"hidden": 64, "weight_decay": 5e-6, "keep": "score"}],
-            "chebyshev": [
-                {"terms": 2, **_LIGHT},
-                {
-                    "terms": 2,
-                    "hidden": 64,
-                    "weight_decay": 0,
-                    "lr": 0.05,
-                    "dropout": 0.8,
-                    "keep": "score",
-                },
-            ],
-            "arma": [{"weight_decay": 5e-6}],
-            "gat": [{"weight_decay": 5e-6, "lr": 0.02}],
-            "geom-gcn": [
-                {"embedding": embedding, "neighbourhood": "graph", "row_norm": 2}
-                for embedding in ("MDS", "struc2vec")
-            ],
-            "mlp": [{"row_norm": 2}],
-            TWO_HOP: [{"heads": 4, "hidden": 32, "weight_decay": 1e-6}],
-        }
-    ).items()
+_ON_CHAMELEON: dict[str, list[Settings]] = {
+    "gcn": [
+        {"hidden": 64},
+        {"hidden": 64, "weight_decay": 5e-5},
+        {"hidden": 64, "weight_decay": 5e-6, "keep": "score"},
+    ],
+    "chebyshev": [
+        {"terms": 2, "hidden": 64, "weight_decay": 5e-5},
+        {"terms": 2, "hidden": 64, "weight_decay": 0, "lr": 0.05, "dropout": 0.8, "keep": "score"},
+    ],
+    "arma": [{"weight_decay": 5e-6}],
+    "gat": [{"weight_decay": 5e-6, "lr": 0.02}],
+    "geom-gcn": [
+        {"embedding": embedding, "neighbourhood": "graph", "row_norm": 2}
+        for embedding in ("MDS", "struc2vec")
+    ],
+    "mlp": [{"row_norm": 2}],
+    TWO_HOP: [{"heads": 4, "hidden": 32, "weight_decay": 1e-6}],
 }
+_SHORTLISTS |= {(method, "chameleon"): options for method, options in _ON_CHAMELEON.items()}
 
 # The options of `alternatives` with the best mean validation accuracy, or the first of equals.
 # A test holds them to it.
@@ -164,13 +156,12 @@ CHOSEN: dict[tuple[str, str], Settings] = {
     ("gnan-k", "texas"): {"lr": 0.06},
     ("gnan-k", "wisconsin"): {"lr": 0.05},
     ("gnan-k", "cornell-2022"): {"lr": 0.1},
-    (TWO_HOP, "chameleon"): {"weight_decay": 1e-4},
     ("gnan-t", "chameleon"): {"lr": 0.03},
-    **{("geom-gcn", graph): {"embedding": "poincare"} for graph in ("cora", "chameleon")},
+    ("geom-gcn", "cora"): {"embedding": "poincare"},
     **{
         ("geom-gcn", graph): {"embedding": "poincare", "neighbourhood": "latent"} for graph in SMALL
     },
-    **{cell: changes for cell, changes in _SCRIPTED.items() if cell != ("gat", "wisconsin")},
+    **{cell: options[-1] for cell, options in _SHORTLISTS.items() if cell != ("gat", "wisconsin")},
     **{("sgc", graph): {"weight_decay": 5e-7} for graph in ("cora", "wisconsin", "chameleon")},
     **{
         ("sgc", graph): {"weight_decay": 5e-6}
@@ -184,7 +175,7 @@ CHOSEN: dict[tuple[str, str], Settings] = {
 # balanced classes; on these it can leave the model predicting little but the largest class.
 _OPTIONS: list[tuple[Sequence[str], Sequence[str], str, Callable[[Any], list[Any]]]] = [
     (["sgc"], GRAPHS, "weight_decay", lambda decay: [round(decay / 10**n, 9) for n in range(4)]),
-    (["geom-gcn"], GRAPHS, "embedding", lambda _: ["MDS", "poincare", "struc2vec"]),
+    (["geom-gcn"], (*CITATION, *SMALL), "embedding", lambda _: ["MDS", "poincare", "struc2vec"]),
     (["geom-gcn"], SMALL, "neighbourhood", lambda _: ["both", "graph", "latent"]),
     (GNANS, SMALL, "lr", lambda rate: [round(rate / divisor, 3) for divisor in (1, 2, 3)]),
     (["gnan-t"], ["cora", "citeseer", "chameleon"], "lr", lambda rate: [rate, round(3 * rate, 3)]),

@@ -1,7 +1,7 @@
 """Runs that measure a two-hop model: the authors' own weights, or ours retrained.
 
-A run's settings name a ``probe``, and either the ``weights`` file and its ``order`` or the ``model``
-to train. Records have the layouts of :mod:`.node` and :mod:`.probes` where they can.
+A run's settings name a ``probe``, and either the ``weights`` file and its ``order`` or the
+``model`` to train. Records have the layouts of :mod:`.node` and :mod:`.probes` where they can.
 """
 
 import math
