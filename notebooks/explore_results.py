@@ -89,7 +89,8 @@ def sparsity(method, label, symbol, start):
     """A slider over the measured values of k, or of the threshold."""
     name, results = f"{theme.title(method)} by {symbol}", on_record(gnan.sparsity)
     points = gnan_frames.sparsity_points(results)
-    points = points[points.method == method].sort_values("value", kind="stable")
+    points = points[points.method == method].groupby(["value", "graph"], as_index=False)
+    points = points.mean(numeric_only=True)
     across = {"title": symbol, "log": True}
 
     def view(value):

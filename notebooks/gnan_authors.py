@@ -31,18 +31,31 @@ from gnan_lib.study.experiments.authors import (
     TABLES,
     authors_figures,
     authors_scores,
+    chameleon_trials,
     ladder,
+    reach,
+    retrained_figures,
 )
-from gnan_lib.study.experiments.gnan import even_bands, node_classification
-from gnan_lib.study.experiments.node_settings import CITATION, WEBKB, overlap
-from gnan_lib.study.gnan_frames import head_changes, reported_head_changes
+from gnan_lib.study.experiments.gnan import (
+    band_ablation,
+    ego_network,
+    even_bands,
+    head_ablation,
+    node_classification,
+)
+from gnan_lib.study.experiments.node_settings import CITATION, GNANS, PAPER_GRAPHS, WEBKB, overlap
+from gnan_lib.study.gnan_frames import band_changes, head_changes, reported_head_changes
+from gnan_lib.study.node_evidence import marks
 from gnan_lib.study.results import collect
 from gnan_lib.study.statistics import mean_interval, proportion_interval
+from gnan_lib.study.superseded import is_superseded
 
 begin()
 scores = collect(authors_scores(profile), device=device)
 probes = collect(authors_figures(profile, node, radius), device=device)
 GRAPHS = (*CITATION, *WEBKB)
+WAYS = {"their weights": theme.INK, "retrained": theme.SKY, "as printed": theme.colour("gnan-t")}
+THEIRS, RETRAINED, PRINTED = WAYS
 
 cells = pd.DataFrame(summarise(TABLES[0], scores))
 equal = (cells["mean"].round(1) == cells.paper).groupby(cells.dataset, sort=False).all()
@@ -87,11 +100,11 @@ def as_run(S, order):
 # %% tags=["hide-input"]
 path = np.eye(20, k=1) + np.eye(20, k=-1)
 shifted = -path / np.sqrt(np.outer(path.sum(0), path.sum(0)))
-reach = {
+furthest = {
     name: [np.flatnonzero(abs(term[0]) > 1e-12).max() for term in terms(shifted, 12)]
     for name, terms in {"As printed": as_printed, "As run": as_run}.items()
 }
-plain(pd.DataFrame(reach).T.add_prefix("T"), "How many hops each term reaches along the path.")
+plain(pd.DataFrame(furthest).T.add_prefix("T"), "How many hops each term reaches along the path.")
 
 # %% [markdown]
 # The terms as run repeat $I$, $S$, $2S^2 - I$ and $2S^2 - S$, so whatever the order, $\Psi$ is a mix of
@@ -227,6 +240,105 @@ marked_up(
 )
 
 # %% [markdown]
+# ## The model retrained
+#
+# Weights show what one training gave. Here the same model is trained from scratch, at the authors' widths
+# and under the paper's protocol. We add one thing: a filter whose heads all start dead can never learn,
+# and is drawn again. Chameleon has no published settings, so validation chooses between GNAN-K's and
+# a narrower model with less weight decay.
+
+# %% tags=["hide-input"]
+retrained = collect(node_classification(profile, methods=[METHOD, "gnan-t"]), device=device)
+accuracy = 100 * retrained.frame.groupby(["method", "dataset"], sort=False).test_accuracy.apply(
+    np.array
+)
+table_2, columns, gaps = reported("gnan-2"), {}, {}
+for (method, graph), values in accuracy.items():
+    column = columns.setdefault(theme.title(graph), {})
+    column["Two hops, retrained" if method == METHOD else "GNAN-T as printed"] = spread(values)
+    theirs = table_2.get((graph, "gnan-t", "micro-f1"))
+    column["The paper"] = f"<i>{score(*theirs)}</i>" if theirs else "–"
+    if method == METHOD and theirs:
+        gaps[theme.title(graph)] = values.mean() - theirs.mean
+unrun = [theme.title(cell.dataset) for cell in retrained.cells if not cell.runs]
+say(
+    f"Retrained, it is within 2 points of the paper on {listed(g for g in gaps if abs(gaps[g]) <= 2)}. "
+    f"Further off: {listed(f'{g} ({gap:+.1f})' for g, gap in gaps.items() if abs(gap) > 2)}."
+    + (f" It has not yet been retrained on {listed(unrun)}." if unrun else "")
+)
+marked_up(
+    pd.DataFrame(columns).fillna("not run"),
+    "Micro-F1 (%) of the two-hop model trained from scratch, beside the paper's GNAN-T row and our "
+    "GNAN-T as printed.",
+)
+
+# %% [markdown]
+# The redrawing was chosen on WebKB's validation nodes, after a trial on Texas in which the runs that began
+# with a dead last layer had scored lower.
+#
+# ### On WebKB
+#
+# The authors' loop has our stopping rule, optimiser and splits. We found three differences in their code.
+# **That any of them explains a gap is our inference**, and we have not tested it:
+#
+# - They estimate $\lambda_{\max}$ for each graph, where we take 2.02.
+# - Each cell is one pass over the splits from one seed, as ours is. One test node is 2.0 to 2.7 points of a
+#   split's score, so two such passes can differ by chance.
+# - Their tuning script maximises what the training loop returns, and that is the mean *test* accuracy. The
+#   repository does not show whether the published settings came from that script.
+#
+# A better-trained model should lead on the validation nodes too. A lead on the test nodes alone points to
+# chance or to selection.
+
+# %% tags=["hide-input"]
+leads = {}
+for graph in WEBKB:
+    theirs, ours = (
+        each.frame[(each.frame.dataset == graph) & (each.frame.method == METHOD)].set_index("split")
+        for each in (scores, retrained)
+    )
+    leads[theme.title(graph)] = {
+        part: f"{mean_interval(100 * (theirs[column] - ours[column]).dropna()):+.1f}"
+        for part, column in {"Validation": "val_accuracy", "Test": "test_accuracy"}.items()
+    }
+plain(
+    pd.DataFrame(leads),
+    "The lead of the authors' weights over the model retrained, in points, paired by split, with 95 % "
+    "intervals on these splits.",
+)
+
+# %% [markdown]
+# ### On Chameleon
+#
+# The paper's score here may not stem from this model. By 15 November 2020 the authors' code had the corrected
+# loop and undirected graphs, and was trying thresholds at zero, at the mean of $\Psi$ and at each row's mean.
+# The last trial below stands in for those, with a fixed $t$ of about that mean. That code also has no ELU
+# between the layers, and some of its versions take the softmax down the columns; we have not rebuilt it.
+# Reversing the edges did not help in a trial on the first split.
+
+# %% tags=["hide-input"]
+trials = collect(chameleon_trials(profile), device=device)
+validated = (100 * trials.frame.val_accuracy).groupby(trials.frame.method, sort=False)
+say(
+    f"The best of these trials validates at {validated.mean().max():.1f} %, where the paper's test score "
+    f"is {table_2['chameleon', 'gnan-t', 'micro-f1'].mean:.1f}."
+)
+marked_up(
+    validated.agg(spread).rename_axis(None).to_frame("Validation accuracy"),
+    "Trials on Chameleon's first splits, in percent. All but the last change the first row.",
+)
+
+# %% [markdown]
+# Each figure below is made three ways: from the authors' weights, from that model retrained, and from
+# GNAN-T as printed, whose own chapters go further.
+
+# %% tags=["hide-input"]
+again = collect(retrained_figures(profile, node, radius), device=device)
+printed_ego = collect(ego_network(profile, "citeseer", node, radius, "gnan-t"), device=device)
+printed_bands = collect(band_ablation(profile, methods="gnan-t"), device=device)
+printed_heads = collect(head_ablation(profile, methods="gnan-t"), device=device)
+
+# %% [markdown]
 # ## Figure 1: one node's attention
 #
 # The paper shows a low-pass head that attends to a node's neighbours, and a high-pass head that skips
@@ -239,28 +351,39 @@ if not all(1 <= head < len(ego.attention) for head in heads):
     raise ValueError(f"Heads count from 1 to {len(ego.attention) - 1}, so {heads} will not do.")
 network, places = ego.graph()
 shades = np.array(CLASS_COLOURS)[ego.labels]
-figure, axes = theme.panels(len(heads), height=2.8)
-for ax, head in zip(axes, heads, strict=True):
-    weights = ego.attention[head - 1]
-    look = {"node_size": 9 + 330 * weights, "node_color": np.where(weights > 0, shades, "white")}
-    nx.draw(network, places, ax, edgecolors=shades, edge_color="#D0D7DE", width=0.7, **look)
-    nx.draw_networkx_labels(network, places, {node: "$v$"}, ax=ax)
-    ax.set_title(f"Head {head}: {spectra.slashed(100 * ego.by_hop[head - 1, :3])} %")
+egos = {
+    THEIRS: ego,
+    RETRAINED: Ego.of(again.records("citeseer", "ego")[0]),
+    PRINTED: Ego.of(printed_ego.records()[0]),
+}
+figure, axes = theme.panels(len(egos) * len(heads), len(heads), height=2.4)
+for row, (way, each) in zip(np.reshape(axes, (len(egos), -1)), egos.items(), strict=True):
+    by_self = 1 + np.argsort(-each.by_hop[:-1, 0], kind="stable")
+    spaced = by_self[np.linspace(0, len(by_self) - 1, len(heads)).round().astype(int)]
+    for ax, head in zip(row, heads if way == THEIRS else spaced, strict=True):
+        weights = each.attention[head - 1]
+        fill = np.where(weights > 0, shades, "white")
+        look = {"node_size": 9 + 330 * weights, "node_color": fill, "edgecolors": shades}
+        nx.draw(network, places, ax, edge_color="#D0D7DE", width=0.7, **look)
+        nx.draw_networkx_labels(network, places, {node: "$v$"}, ax=ax)
+        shares = spectra.slashed(100 * each.by_hop[head - 1, :3])
+        ax.set_title(f"{way.capitalize()}\nHead {head}: {shares} %")
 show(
     figure,
     f"The nodes within {radius} hops of CiteSeer's node {node}, coloured by class. A filled node is "
-    "attended. Titles give the attention on v itself / at one hop / at two.",
-    "A network drawing for each head, with attended nodes filled and sized by their weight.",
+    "attended. Titles give the attention on v itself / at one hop / at two. In the lower rows, the heads "
+    "run from the one that pays most to v itself to the one that pays least.",
+    "A network drawing for each model and head, with attended nodes filled and sized by their weight.",
 )
 hops = np.array(probes.records("citeseer", "ego")[0].details["hops"])
 skipping = np.flatnonzero(~ego.attention[:-1, hops == 1].any(1) & (ego.by_hop[:-1, 2] > 0))
 say(
-    "Heads that skip every neighbour and attend to the second hop, with the attention that they pay "
+    "The authors' heads that skip every neighbour and attend to the second hop, with the attention that they pay "
     f"there: {listed(f'{head + 1} ({100 * ego.by_hop[head, 2]:.2f} %)' for head in skipping)}."
 )
 plain(
     pd.DataFrame(100 * ego.by_hop[:-1, :3].T, HOPS, range(1, len(ego.by_hop))).map("{:.0f}".format),
-    f"The attention (%) of node {node} under every head of the first layer.",
+    f"The attention (%) of node {node} under every head of the authors' first layer.",
 )
 
 # %% [markdown]
@@ -275,27 +398,30 @@ theirs = probes.records("citeseer", "plotted")[0].details
 *networks, vote, mlp, model = 100 * np.array(theirs["series"])[:, :5]
 figure, axes = theme.panels(2, columns=2, height=3.1, sharey=True)
 axes[0].plot(np.transpose(networks), color=theme.GREY, linewidth=0.8, label="their other GNNs")
-axes[0].plot(vote, ":", color=theme.SKY, label="their majority vote")
+axes[0].plot(vote, ":", color=theme.PURPLE, label="their majority vote")
 axes[0].plot(mlp, color=theme.colour("mlp"), label="their MLP")
-axes[0].plot(model, color=theme.colour("gnan-t"), label="their GNAN")
+axes[0].plot(model, color=theme.INK, label="their GNAN")
 for ax, graph in zip(axes, ("citeseer", "pubmed"), strict=True):
     beta = pd.Series(probes.records(graph, "statistics")[0].details["test_homophily"]).fillna(0)
-    right = pd.Series(list(scores.records(graph)[0].details["test_correct"])).astype(int)
-    bins = right.groupby(pd.cut(beta, np.arange(6) / 10, labels=False, include_lowest=True))
-    ends = [proportion_interval(nodes.mean(), len(nodes))[:3] for _, nodes in bins]
-    mean, low, high = 100 * np.transpose(ends)
-    places = bins.size().index
-    dots = {"fmt": "o", "color": theme.INK, "linewidth": 0.8, "label": "from their weights"}
-    ax.errorbar(places, mean, [mean - low, high - mean], **dots)
+    binned = pd.cut(beta, np.arange(6) / 10, labels=False, include_lowest=True)
+    models = scores.records(graph), *(retrained.records(graph, m) for m in (METHOD, "gnan-t"))
+    for shift, way, records in zip((0, 0.14, 0.28), WAYS, models, strict=True):
+        if records:
+            bins = pd.Series(np.mean([marks(r) for r in records], axis=0)).groupby(binned)
+            ends = [proportion_interval(nodes.mean(), len(nodes))[:3] for _, nodes in bins]
+            mean, low, high = 100 * np.transpose(ends)
+            places = bins.size().index
+            dots = {"fmt": "o", "color": WAYS[way], "linewidth": 0.8, "markersize": 3.5}
+            ax.errorbar(places + shift, mean, [mean - low, high - mean], label=way, **dots)
+        if (graph, way) == ("citeseer", THEIRS):
+            gap = abs(mean - model).max()
     ax.set_xticks(places, [f"≤ {(i + 1) / 10}\nn = {n}" for i, n in bins.size().items()])
-    ax.set(title=theme.title(graph), xlim=(-0.4, 4.4), ylim=(-3, 103))
-    if graph == "citeseer":
-        gap = abs(mean - model).max()
-theme.legend(figure, axes[0], columns=3)
+    ax.set(title=theme.title(graph), xlim=(-0.3, 4.6), ylim=(-3, 103))
+theme.legend(figure, axes[0], columns=4)
 theme.label_axes(figure, "$β_v$, and test nodes in the bin", "accuracy (%)")
 show(
     figure,
-    "Points are what the weights score, with 95 % Wilson intervals; lines are the authors' data, which "
+    "Points are what each model scores, with 95 % Wilson intervals; lines are the authors' data, which "
     "their repository has for CiteSeer only.",
     "Accuracy against five bins of node homophily, on CiteSeer and on PubMed.",
 )
@@ -366,6 +492,47 @@ for (graph, source), ours in means.groupby(["graph", "source"], sort=False):
 plain(pd.DataFrame(gaps), "The points above against the bars. Distances are in points of micro-F1.")
 
 # %% [markdown]
+# Next, the same bands as changes from the intact model, which is how Figure 5 draws them. The retrained model
+# loses a band as the authors' does. [GNAN-T as printed](gnan_bands) loses the frequencies themselves.
+
+# %% tags=["hide-input"]
+lost = pd.DataFrame(
+    {"graph": graph, "layers": layers, "way": way, "band": band}
+    | {"change": 100 * (value - record.metrics["test_accuracy"])}
+    for way, results in {THEIRS: probes, RETRAINED: again}.items()
+    for graph, layers in plotted
+    for record in results.records(graph, f"bands {layers}")
+    for band, value in zip(BANDS[1:], record.details["accuracy"][0], strict=True)
+)
+lost = pd.concat([lost, band_changes(printed_bands).query("closed == 'left'").assign(way=PRINTED)])
+style |= {"hue": "way", "palette": WAYS, "dodge": 0.5, "markersize": 2}
+figure, axes = theme.panels(len(plotted), columns=2, height=2.0, sharex=True, sharey=True)
+for ax, ((graph, layers), (whole, *values)) in zip(axes, plotted.items(), strict=True):
+    bars = {"color": theme.GREY, "alpha": 0.35, "label": "the authors' data"}
+    ax.bar(range(len(values)), values - whole, **bars)
+    runs = lost[(lost.graph == graph) & (lost.layers == layers)]
+    interval = partial(theme.error_bar, test_to_train=overlap(graph))
+    sns.pointplot(runs, x="band", y="change", order=BANDS[1:], errorbar=interval, ax=ax, **style)
+    ax.set(title=f"{theme.title(graph)}, {'two layers' if layers == 2 else 'one layer'}")
+    ax.tick_params("x", labelrotation=90)
+theme.legend(figure, axes[0])
+theme.label_axes(figure, "band removed", "change in micro-F1 (points)")
+show(
+    figure,
+    "The change without each band, with 95 % intervals over splits. Both two-hop models take λmax = 2.02.",
+    "Bars and three series of points of the change in accuracy, a panel for each graph and depth.",
+)
+halves = lost.query("layers == 2 and band == '1–2'").groupby(["way", "graph"], sort=False).change
+say(
+    "Without the band from 1 to 2, the two-layer models change by:\n\n"
+    + "\n".join(
+        f"- **{way.capitalize()}:** "
+        + listed(f"{change:+z.1f} on {theme.title(graph)}" for (_, graph), change in own.items())
+        for way, own in halves.mean().groupby("way", sort=False)
+    )
+)
+
+# %% [markdown]
 # ## Table 4: removing heads
 #
 # The paper removes a head by zeroing its “attention weights” in one place and its “attention scores” in
@@ -383,6 +550,8 @@ for kind, rows in changes.items():
         rows[f"{theme.title(graph)}, the paper"] = printed
         rows[f"{theme.title(graph)}, ψ = 0"] = ours
         rows[f"{theme.title(graph)}, silenced"] = 100 * (silenced - record.metrics["test_accuracy"])
+        if ours_again := again.records(graph, "heads"):
+            rows[f"{theme.title(graph)}, retrained, ψ = 0"] = head_changes(ours_again, kind)[0]
         matches += list(np.isclose(ours, printed, atol=0.01))
 say(f"With ψ = 0, the weights give {sum(matches)} of the table's {len(matches)} cells exactly.")
 
@@ -392,7 +561,7 @@ def head_table(kind):
     return plain(
         frame.map("{:z.1f}".format, na_action="ignore"),
         f"{KINDS[kind]}: the change in test accuracy, in points, by head. “Silenced” zeroes the weights "
-        "after the softmax instead.",
+        "after the softmax instead. Retrained rows are the first run, whose heads are in no such order.",
     )
 
 
@@ -401,44 +570,25 @@ head_table("keep-one")
 # %% tags=["hide-input"]
 head_table("drop-one")
 
-# %% [markdown]
-# ## The model retrained
-#
-# Weights show what one training gave. Here the same model is trained from scratch, at the authors' widths
-# and under the paper's protocol. We add one thing: a filter whose heads all start dead can never learn,
-# and is drawn again. Chameleon has no published settings, so it takes GNAN-K's, with the weight decay
-# chosen on validation.
-
 # %% tags=["hide-input"]
-retrained = collect(node_classification(profile, methods=[METHOD, "gnan-t"]), device=device)
-accuracy = 100 * retrained.frame.groupby(["method", "dataset"], sort=False).test_accuracy.apply(
-    np.array
-)
-table_2, columns, gaps = reported("gnan-2"), {}, {}
-for (method, graph), values in accuracy.items():
-    column = columns.setdefault(theme.title(graph), {})
-    column["Two hops, retrained" if method == METHOD else "GNAN-T as printed"] = spread(values)
-    theirs = table_2.get((graph, "gnan-t", "micro-f1"))
-    column["The paper"] = f"<i>{score(*theirs)}</i>" if theirs else "–"
-    if method == METHOD and theirs:
-        gaps[theme.title(graph)] = values.mean() - theirs.mean
-unrun = [theme.title(cell.dataset) for cell in retrained.cells if not cell.runs]
-say(
-    f"Retrained, it is within 2 points of the paper on {listed(g for g in gaps if abs(gaps[g]) <= 2)}. "
-    f"Further off: {listed(f'{g} ({gap:+.1f})' for g, gap in gaps.items() if abs(gap) > 2)}."
-    + (f" It has not yet been retrained on {listed(unrun)}." if unrun else "")
-)
+averages = {}
+for graph in CITATION:
+    models = (
+        *(each.records(graph, "heads") for each in (probes, again)),
+        printed_heads.records(graph),
+    )
+    for way, records in zip(WAYS, models, strict=True):
+        averages[f"{theme.title(graph)}, {way}"] = {
+            title: spread(head_changes(records, kind).mean(1)) if records else "not run"
+            for kind, title in KINDS.items()
+        }
 marked_up(
-    pd.DataFrame(columns).fillna("not run"),
-    "Micro-F1 (%) of the two-hop model trained from scratch, beside the paper's GNAN-T row and our "
-    "GNAN-T as printed.",
+    pd.DataFrame(averages).T,
+    "The change in test accuracy, in points, averaged over heads. The two-hop models have the authors' "
+    "widths and ψ = 0. GNAN-T's heads are silenced, and narrower except in the paper profile.",
 )
 
 # %% [markdown]
-# The redrawing was chosen on WebKB's validation nodes, after a trial on Texas in which the runs that began
-# with a dead last layer had scored lower. On Chameleon's first split we also tried other widths, rates and
-# thresholds, and undirected edges. None validated near the paper's score, which may not stem from this model.
-#
 # ## The ladder
 #
 # Which difference buys the accuracy? Each rung undoes one more of them and retrains, on the same splits
@@ -479,20 +629,100 @@ say(
 )
 
 # %% [markdown]
+# ## Does attention beyond two hops help?
+#
+# A polynomial of order 2 reaches two hops. So we train Table 2's GNAN-K and GNAN-T, with the correct loop,
+# once more at that order, with the same settings, splits and seeds. Order 2 also limits the filter to a
+# parabola, so a gain from the higher order could come from its shape as well as from its reach.
+
+# %% tags=["hide-input"]
+orders = collect(reach(profile), device=device)
+rows, gains = {}, {}
+for (graph, label), far in orders.by_cell.items():
+    method, arm = label.split()
+    if arm == "far" and far:
+        near = orders.records(graph, f"{method} near")
+        whole, held = (100 * np.array([marks(r).mean() for r in runs]) for runs in (far, near))
+        name = f"{theme.title(method)} on {theme.title(graph)}"
+        gains[name] = mean_interval(whole - held)
+        beyond = [
+            np.sum(layer["by_hop"], 0)[3:].sum() / len(layer["by_hop"])
+            for r in far
+            for layer in r.details["layers"]
+        ]
+        rows[name + " †" * is_superseded(far[0].spec)] = {
+            "Order 2": spread(held),
+            "Table 2's order": spread(whole),
+            "Gain": f"{gains[name]:+z.1f}",
+            "Attention beyond two hops (%)": f"{100 * np.mean(beyond):.1f}",
+        }
+helps, hurts = (
+    [
+        f"{name} ({gain.mean:+.1f})"
+        for name, gain in gains.items()
+        if gain.excludes_zero and sign * gain.mean > 0
+    ]
+    for sign in (1, -1)
+)
+say(
+    f"**The higher order helps in {len(helps)} of these {len(gains)} comparisons**"
+    + (f": {listed(helps)}." if helps else ".")
+    + (f" It hurts {listed(hurts)}." if hurts else "")
+    + (" The other intervals hold zero." if len(helps + hurts) < len(gains) else "")
+)
+marked_up(
+    pd.DataFrame(rows).T,
+    "Micro-F1 (%) with and without reach beyond two hops. Gains are paired, with 95 % intervals on these "
+    "splits, not corrected for their number. Attention is averaged over both layers of Table 2's model."
+    + " † Table 2's runs broke ties at rank k by node number, and those of order 2 share them."
+    * any("†" in name for name in rows),
+)
+
+# %% [markdown]
 # ## What has not been run
-#
-# The figures and Table 4 have not been made from the retrained model, and the ladder has not been climbed
-# on the other three graphs. Nor have we yet compared attention within two hops with attention beyond them,
-# all else equal. The [other chapters](gnan_tables) study the method as printed.
-#
+
+# %% tags=["hide-input"]
+lacking = {
+    "The two-hop model in Table 2 and Figure 2": (retrained, METHOD, PAPER_GRAPHS),
+    "Table 4, retrained": (again, "heads", CITATION),
+    "Table 4, as printed": (printed_heads, "gnan-t", CITATION),
+    "The ladder": (rungs, "none", PAPER_GRAPHS),
+    **{f"{theme.title(m)} at order 2": (orders, f"{m} near", PAPER_GRAPHS) for m in GNANS},
+}
+lines = [
+    f"- **{name}:** {listed(graphs)}"
+    for name, (results, label, wanted) in lacking.items()
+    if (graphs := [theme.title(graph) for graph in wanted if not results.records(graph, label)])
+]
+say(
+    "The `paper` profile has ten runs of every cell, and adds these:\n\n" + "\n".join(lines)
+    if lines
+    else "Every cell of this page has been run."
+)
+
+# %% [markdown]
 # ## Rerun it
 #
 # ```bash
-# gnan run gnan_authors -p node 54 -p heads "[2, 8]"  # downloads CiteSeer and one file of weights
+# gnan run gnan_authors -p heads "[2, 8]"  # redraws from the records
+# gnan run gnan_authors -p node 54         # downloads one file of weights, and trains two models once
+# gnan run gnan_authors -p profile paper
 # ```
 #
 # The authors' repository states no licence, so their files are downloaded from commit `7277a7a` and
 # checked, and never passed on. All of them together take 140 MB.
 
 # %% tags=["hide-input"]
-say(provenance([*scores.records(), *probes.records(), *retrained.records(), *rungs.records()]))
+used = (
+    scores,
+    probes,
+    retrained,
+    trials,
+    again,
+    printed_ego,
+    printed_bands,
+    printed_heads,
+    rungs,
+    orders,
+)
+say(provenance([record for results in used for record in results.records()]))

@@ -199,6 +199,8 @@ show(
 #
 # ## What differs, and why
 #
+# - This is the method as printed. [What the authors ran](gnan_authors) sets it beside their weights, and beside
+#   their model retrained.
 # - We zero the trained polynomial in the eigenbasis. Zeroing the filter at its `order + 1` sample points
 #   could miss a narrow band altogether.
 # - We read the paper's upper and lower rows as two-layer and one-layer models. The one-layer model

@@ -8,7 +8,7 @@
 profile = "published"  # Or "quick" or "paper", with their own values for what you leave alone.
 device = "auto"  # Or "cpu", "cuda" or "cuda:1".
 graph = "citeseer"  # Any of Table 2's.
-node = 54
+node = 269  # The paper's own. Other graphs start from node 0.
 radius = 3  # In hops.
 heads = []  # Of the first layer, from 1, such as [1, 4]. If empty, the two that differ most on neighbours.
 methods = ["gnan-t", "gnan-k"]
@@ -25,10 +25,10 @@ from gnan_lib.study.experiments.gnan import ego_network
 from gnan_lib.study.results import collect
 
 given = begin("gnan_ego")
-results = collect(ego_network(profile, given.graph, node, radius, methods), device=device)
+results = collect(ego_network(profile, given.graph, given.node, radius, methods), device=device)
 egos = {record.spec.method: Ego.of(record) for record in results.records()}
 
-place = theme.title(results.cells[0].dataset)
+place, node = theme.title(results.cells[0].dataset), results.records()[0].spec.settings["node"]
 lines = [
     f"Node {node} of {place} divides its attention (%) between itself / its neighbours / nodes further out as:\n"
 ]
@@ -105,9 +105,8 @@ for method, ego in egos.items():
 # %% [markdown]
 # ## What differs, and why
 #
-# This is the method as printed; [What the authors ran](gnan_authors) draws the paper's own node from
-# their weights. The default here is CiteSeer's first node whose neighbourhood is small enough to read and
-# holds three classes. The models have the settings of [Table 4](gnan_heads), whose many heads give
+# This is the method as printed; [What the authors ran](gnan_authors) draws the same node from their weights,
+# and from their model retrained. The models have the settings of [Table 4](gnan_heads), whose many heads give
 # different filters the best chance to appear; that page draws all of them.
 #
 # ## Rerun it

@@ -108,7 +108,8 @@ show(
 #
 # The published runs have 16 units a head and three seeds, and on PubMed one seed of GNAN-K. The paper
 # does not say which variant it ablated; its authors' analysis notebooks use a much wider GNAN-T, which
-# is the `paper` profile.
+# is the `paper` profile and has not been run. [What the authors ran](gnan_authors) has this table at full width,
+# from their weights and from their model retrained.
 #
 # ## The paper's claims
 #

@@ -10,9 +10,11 @@ graphs = ["chameleon", "cora"]  # Any of Table 2's.
 k_values = [1, 2, 5, 10, 20, 50, 100]
 thresholds = [1e-9, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1, 10]
 epochs = 100
+runs = 1  # A point. The paper profile has five, of 500 epochs.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
+import seaborn as sns
 
 from gnan_lib.site import theme
 from gnan_lib.site.page import begin, provenance, say, show
@@ -21,13 +23,14 @@ from gnan_lib.study.gnan_frames import sparsity_points
 from gnan_lib.study.results import collect
 
 given = begin("gnan_sparsity")
-cells = sparsity(profile, given.graphs, k_values, thresholds, given.epochs)
+cells = sparsity(profile, given.graphs, k_values, thresholds, given.epochs, given.runs)
 results = collect(cells, device=device, workers=1)
 points = sparsity_points(results)
 
 lines = []
-for (graph, method), runs in points.groupby(["graph", "method"], sort=False):
-    sparse, dense = runs.loc[runs.density.idxmin()], runs.loc[runs.density.idxmax()]
+for (graph, method), own in points.groupby(["graph", "method"], sort=False):
+    means = own.groupby("value", as_index=False).mean(numeric_only=True)
+    sparse, dense = means.loc[means.density.idxmin()], means.loc[means.density.idxmax()]
     symbol = "k" if method == "gnan-k" else "t"
     lines.append(
         f"- **{theme.title(method)} on {theme.title(graph)}:** {sparse.milliseconds:.0f} ms an epoch at "
@@ -44,8 +47,9 @@ say("\n".join(lines) + f"\n\nTimes were measured on {'; and on '.join(sorted(mac
 
 # %% [markdown]
 # Density is the share of all pairs of nodes that get attention in the first layer, at the epoch that
-# validation chose. Each point is one run, on the first split, so accuracy carries a point or two of
-# noise. The published runs had the machine to themselves.
+# validation chose. A published point is one run of 100 epochs, on the first split, so accuracy carries a
+# point or two of noise. The `paper` profile has five runs of 500 epochs, whose range is drawn as a band; it
+# has not been run. The published runs had the machine to themselves.
 #
 # ## Keeping the top k
 
@@ -62,23 +66,22 @@ def sweep_figure(method, xlabel):
     figure, grid = plt.subplots(
         3, len(by_graph), figsize=(theme.WIDTH, 5.2), sharex=True, squeeze=False
     )
-    for column, (graph, runs) in zip(grid.T, by_graph, strict=True):
-        runs = runs.sort_values("value")
+    look = {"x": "value", "errorbar": ("pi", 100), "markeredgewidth": 0}
+    for column, (graph, own) in zip(grid.T, by_graph, strict=True):
         for ax, measure in zip(column, measures, strict=True):
-            ax.semilogx(
-                runs.value, runs[measure], "o-", color=theme.colour(method), label="float64"
-            )
-            ax.set(ylabel=measures[measure] if ax in grid[:, 0] else "")
+            line = {"marker": "o", "color": theme.colour(method), "label": "float64"}
+            sns.lineplot(own, y=measure, legend=False, ax=ax, **look, **line)
+            ax.set(xscale="log", xlabel="", ylabel=measures[measure] if ax in grid[:, 0] else "")
             ax.tick_params("x", which="minor", bottom=False, labelbottom=False)
         density, time, accuracy = column
         density.set(title=theme.title(graph), yscale="log")
-        time.set_ylim(0, 1.15 * runs.milliseconds.max())
+        time.set_ylim(0, 1.15 * own.milliseconds.max())
         accuracy.set_xlabel(xlabel)
         if method == "gnan-t":
-            label = "the same weights in float32"
-            density.plot(
-                runs.value, runs.density_float32, "x--", color=theme.INK, lw=1, label=label
-            )
+            line = {"marker": "X", "color": theme.INK, "linestyle": "--", "linewidth": 1}
+            line["label"] = "the same weights in float32"
+            sns.lineplot(own, y="density_float32", legend=False, ax=density, **look, **line)
+            density.set(xlabel="", ylabel=measures["density"] if density in grid[:, 0] else "")
     return figure
 
 

@@ -28,6 +28,7 @@ threshold = "varies"  # 1e-6 in GNAN-T, and 0 in the two-hop model.
 import pandas as pd
 import seaborn as sns
 
+from gnan_lib.methods import THRESHOLD
 from gnan_lib.site import changes, theme
 from gnan_lib.site import node_findings as findings
 from gnan_lib.site.claim_tables import chapter_claims
@@ -157,7 +158,8 @@ if gnans:
 #
 # The published runs are reduced in two ways, and the `paper` profile in neither:
 #
-# 1. On the four larger graphs, all but the two-hop model stop at 500 epochs (300 on PubMed) in place of 2,000.
+# 1. On the citation graphs, all but the two-hop model stop at 500 epochs (300 on PubMed) in place of 2,000,
+#    and so do GNAN-T and GNAN-K on Chameleon.
 # 2. On PubMed, GNAN-T is three runs of 2 heads × 16 units, and the two-hop model has not been run.
 #
 # The paper gives no settings for GNAN. Ours come from its authors' later repository, except for
@@ -182,15 +184,48 @@ for (graph, method), records in results.by_cell.items():
 plain(pd.DataFrame(rows).T, "GNAN's settings, as its records give them.") if rows else None
 
 # %% [markdown]
-# These were chosen on validation accuracy alone: GNAN's learning rate on the WebKB graphs, where the listed
-# rates are high and fragile, and GNAN-T's on three more; the two-hop model's decay on Chameleon; Geom-GCN's
-# embedding, and on WebKB its neighbourhood; SGC's weight decay, since the listed one can leave it underfitted;
-# and on WebKB, whether five baselines take the settings of the GNAN authors' own script. The choice is made
-# once a graph. On the web graphs one split's validation nodes are another's test nodes, so it flatters those
-# cells slightly.
+# These were chosen on validation accuracy alone:
+#
+# - GNAN's learning rate on the WebKB graphs, where the listed rates are high and fragile, and GNAN-T's on
+#   three more.
+# - Geom-GCN's embedding, and on the web graphs its neighbourhood.
+# - SGC's weight decay, since the listed one can leave it underfitted.
+# - On WebKB, whether five baselines take the settings of the GNAN authors' own script.
+# - On Chameleon, and for ARMA on Texas, a short list for each method that fell far short of the paper. The
+#   lists came from trials on validation nodes, and Chameleon's are compared on its first three splits.
+#
+# `row_norm 2` scales a node's features to length 1 in place of sum 1. **`keep score` departs from the paper's
+# protocol**: it reports the epoch of best validation accuracy, whatever the loss. We offer it to GCN and
+# Chebyshev on Chameleon, whose accuracy goes on rising long after their loss has turned. Its validation
+# score is a maximum over epochs, and so a little too high.
+#
+# The choice is made once a graph. On the web graphs one split's validation nodes are another's test nodes, so
+# it flatters those cells slightly.
 
 # %% tags=["hide-input"]
 findings.choices_table(collect(experiments.choices()))
+
+# %% [markdown]
+# ## GNAN-T's threshold
+#
+# Table 2 has $t = 10^{-6}$, since the paper reports its best results below $10^{-5}$. Here validation chooses
+# $t$ instead. These runs are in float32, where the smallest thresholds can select rounding error.
+
+# %% tags=["hide-input"]
+sweep = collect(experiments.threshold_choices(profile, given.graphs), device=device)
+columns = {}
+for graph, tried in sweep.frame.groupby("dataset", sort=False) if sweep.records() else ():
+    by_t = 100 * tried.groupby("method", sort=False)[["val_accuracy", "test_accuracy"]].mean()
+    t = by_t.val_accuracy.round(4).idxmax()
+    columns[theme.title(graph)] = {
+        **{f"Validation, t = {each}": f"{value:.1f}" for each, value in by_t.val_accuracy.items()},
+        "The best t": t,
+        "Test, at the best t": f"{by_t.test_accuracy[t]:.1f}",
+        "Test, at Table 2's t": f"{by_t.test_accuracy[f'{THRESHOLD:g}']:.1f}",
+    }
+if unrun := dict.fromkeys(theme.title(cell.dataset) for cell in sweep.cells if not cell.runs):
+    say(f"This has not been run on {listed(unrun)}; the `paper` profile does so.")
+plain(pd.DataFrame(columns), "GNAN-T's mean accuracy (%) by threshold.") if columns else None
 
 # %% [markdown]
 # ## Where the baselines differ from the paper's
@@ -204,16 +239,32 @@ lines = [
     for method, misses in far.groupby("method", sort=False)
 ]
 say(
-    f"Of {len(others)} baseline cells, {len(others) - len(far)} are within {findings.FAR:.0f} points of the paper's."
-    + (" The others, as ours minus the paper's:\n\n" + "\n".join(lines) if lines else "")
+    f"Of {len(others)} baseline cells, {len(others) - len(far)} are within {findings.FAR:.0f} points of the "
+    f"paper's, and {(far.gap < 0).sum()} are further below."
+    + (" Those that differ, as ours minus the paper's:\n\n" + "\n".join(lines) if lines else "")
 )
 
 # %% [markdown]
-# Beyond those choices, no baseline was tuned. Each has the settings that its authors or PyG's benchmark chose
-# for citation graphs, and the web graphs get Cora's. FastGCN and ASGCN have no weights for the node alone,
-# which is what the WebKB graphs reward. A weight decay and a width that suit Cora can leave a model
-# underfitted elsewhere, so a low cell is weak evidence against a method, and GNAN's lead over it is
-# weak evidence for GNAN. [Errata and choices](../book/errata) lists what we assumed for each.
+# What we tried on the cells that were more than 3 points short, always on validation nodes:
+#
+# | Cells | Tried |
+# |---|---|
+# | FastGCN on Cornell, Texas and Wisconsin | Edges as listed and reversed; raw features; $I + D^{-1/2} A D^{-1/2}$ as the propagation. On the last two graphs, also 64 units with less decay, and training on the training nodes' subgraph alone. None came near the paper, so the cells keep the listed settings |
+# | ASGCN on the same three | Edge direction, raw features, and that propagation at ten times the rate, with the same outcome |
+# | ARMA on Texas | The authors' script; 64 units; feature rows of length 1; edges as listed |
+# | GCN, ARMA, GAT and MLP on Chameleon | 2,000 epochs, less weight decay and feature scaling; for GCN also width, rate, dropout and the epoch reported. Reversed edges helped GCN too, but the paper's graph is undirected |
+# | Chebyshev on Chameleon | Two, three and five terms; direction, width, decay, dropout, scaling and the epoch reported |
+# | Geom-GCN on Chameleon | Each neighbourhood alone, the three embeddings, decay and feature scaling |
+#
+# The authors' repository has no FastGCN or ASGCN, so we cannot tell how those rows were made. Both are GCNs
+# with sampled layers, yet on WebKB the paper has them well above its GCN. For Chameleon, the authors' scripts
+# give settings only for GCN and the MLP. The paper prints those two cells and Geom-GCN's with no spread and no
+# macro-F1, from which we infer that it quotes them from other work.
+#
+# The other baselines have the settings that their authors or PyG's benchmark chose for citation graphs, and
+# the web graphs get Cora's. A weight decay and a width that suit Cora can leave a model underfitted elsewhere,
+# so a low cell is weak evidence against a method, and GNAN's lead over it is weak evidence for GNAN.
+# [Errata and choices](../book/errata) lists what we assumed for each.
 #
 # ## The paper's claims
 #

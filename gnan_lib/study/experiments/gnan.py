@@ -34,9 +34,6 @@ _THRESHOLDS_RUN = ("texas",)
 _MORE_HEADS = {"citeseer": 14}
 PAPER_NODE = 269
 """The node of CiteSeer that the paper's Figure 1 shows."""
-EGO_NODE = 54
-"""CiteSeer's first node with three or more neighbours, and 30 to 45 nodes of three or more
-classes within three hops: a picture that can be read. No result went into the choice."""
 
 
 def _graphs(
@@ -245,7 +242,7 @@ def ego_network(
     (graph,) = _graphs(graph, profile, ["citeseer"], ["texas"])
     check_counts(radius=radius)
     if node is None:
-        node = PAPER_NODE if (profile, graph) == ("paper", "citeseer") else EGO_NODE
+        node = PAPER_NODE if graph == "citeseer" else 0
     return [
         Cell(graph, method, _probe("node-ego", method, graph, model, 1, node=node, radius=radius))
         for method in names(methods)

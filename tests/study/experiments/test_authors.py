@@ -1,5 +1,7 @@
 """The records of the authors' weights against the paper, and the code that makes them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -11,8 +13,15 @@ from gnan_lib.errors import DataError
 from gnan_lib.nn.two_hop import TwoHopGNAN
 from gnan_lib.study import catalog
 from gnan_lib.study.execute import execute
-from gnan_lib.study.experiments.authors import authors_figures, authors_scores
-from gnan_lib.study.experiments.node_settings import CITATION, WEBKB
+from gnan_lib.study.experiments.authors import (
+    authors_figures,
+    authors_scores,
+    ladder,
+    reach,
+    retrained_figures,
+)
+from gnan_lib.study.experiments.gnan import node_classification, sparsity, threshold_choices
+from gnan_lib.study.experiments.node_settings import CITATION, PAPER_GRAPHS, WEBKB
 from gnan_lib.study.gnan_frames import head_changes, reported_head_changes
 from gnan_lib.study.results import Results
 from gnan_lib.study.runners import node as runner
@@ -84,6 +93,36 @@ def test_a_record_is_what_the_files_give(records, needs_data, cell):
     assert fresh.metrics == pytest.approx(record.metrics, abs=0.02)
     for name in record.details.keys() - {"layers", "silenced", "test_correct", "labels", "edges"}:
         np.testing.assert_allclose(fresh.details[name], record.details[name], atol=0.02)
+
+
+def test_the_retrained_figures_come_from_table_2s_own_runs():
+    probed = Results.read(retrained_figures(), STORE)
+    table = Results.read(node_classification(methods="gnan-2hop"), STORE)
+    for graph, label in [
+        ("cora", "heads"),
+        ("citeseer", "heads"),
+        *((g, "bands 2") for g in WEBKB),
+    ]:
+        ours = [r.metrics["test_accuracy"] for r in probed.records(graph, label)]
+        assert ours
+        assert ours == [r.metrics["test_accuracy"] for r in table.records(graph)][: len(ours)]
+
+
+def test_the_paper_profile_leaves_no_cell_out():
+    for cells in (reach("paper"), threshold_choices("paper"), ladder("paper")):
+        assert {(c.dataset, len(c.runs)) for c in cells} == {(g, 10) for g in PAPER_GRAPHS}
+    assert {len(c.runs) for c in retrained_figures("paper") if c.method != "ego"} == {10}
+    timed = {(len(c.runs), c.runs[0].settings["max_epochs"]) for c in sparsity("paper")}
+    assert timed == {(5, 500)}
+
+
+def test_the_reach_comparison_changes_the_order_alone_and_that_ends_at_two_hops():
+    far, near = Results.read(reach(graphs="texas", methods="gnan-k"), STORE).by_cell.values()
+    for whole, held in zip(far, near, strict=True):
+        assert held.spec == replace(whole.spec, settings={**whole.spec.settings, "order": 2})
+        assert not any(
+            any(head[3:]) for layer in held.details["layers"] for head in layer["by_hop"]
+        )
 
 
 def test_an_altered_or_unknown_file_is_refused(tmp_path, monkeypatch):

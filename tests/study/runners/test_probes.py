@@ -7,7 +7,7 @@ from gnan_lib import GNANConv, paths
 from gnan_lib.datasets.generated import block_model
 from gnan_lib.nn.gnan import attend
 from gnan_lib.study.execute import execute
-from gnan_lib.study.experiments import gnan
+from gnan_lib.study.experiments import authors, gnan
 from gnan_lib.training import node
 from gnan_lib.training.ablations import BandAblation, OnlyHeads, in_band
 
@@ -89,6 +89,15 @@ def test_probes_share_one_trained_model(problem, trainings, device):
     distance = oracle.distances(problem.edge_index, 80)[3]
     assert sorted(ego.details["nodes"]) == (distance <= 2).nonzero().flatten().tolist()
     assert [sum(head) for head in ego.details["by_hop"]] == pytest.approx([1] * 13, abs=0.01)
+
+
+def test_the_two_hop_models_probes_share_one_training_too(problem, trainings, device):
+    ego, _, heads, *_ = authors.retrained_figures("quick", node=3, radius=2)
+    ego, heads = (execute(cell.runs[0], device) for cell in (ego, heads))
+    assert len(trainings) == 1
+    assert len(heads.details["keep_one"]) == 14
+    assert ego.details["nodes"][0] == 3
+    assert [head[3] for head in ego.details["by_hop"]] == [0] * 15
 
 
 def test_a_sweep_afresh_retrains_a_cached_model_but_only_once(problem, trainings, device):
