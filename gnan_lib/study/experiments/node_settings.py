@@ -122,6 +122,7 @@ for _graph, (_gcn, _gat, _chebyshev, _terms, _appnp) in _SCRIPT_ROWS.items():
 
 # The changes that validation sets against the listed settings. Those beyond the script's did best
 # in trials on the validation nodes of three splits, in cells that fell far short of the paper's.
+# Each list ends with the one that did best on record.
 _SHORTLISTS = {cell: [changes] for cell, changes in _SCRIPTED.items()}
 _SHORTLISTS["arma", "texas"] += [
     {"hidden": 64, "row_norm": 2},
@@ -138,7 +139,7 @@ _ON_CHAMELEON: dict[str, list[Settings]] = {
         {"terms": 2, "hidden": 64, "weight_decay": 0, "lr": 0.05, "dropout": 0.8, "keep": "score"},
     ],
     "arma": [{"weight_decay": 5e-6}],
-    "gat": [{"weight_decay": 5e-6, "lr": 0.02, "dropout": rate} for rate in (0.6, 0.3)],
+    "gat": [{"weight_decay": 5e-6, "lr": 0.02, "dropout": rate} for rate in (0.3, 0.6)],
     "geom-gcn": [
         {"embedding": embedding, "neighbourhood": "graph", "row_norm": 2}
         for embedding in ("MDS", "struc2vec")
