@@ -524,7 +524,7 @@ show(
 )
 halves = lost.query("layers == 2 and band == '1–2'").groupby(["way", "graph"], sort=False).change
 say(
-    "Without the band from 1 to 2, the two-layer models change by:\n\n"
+    "Without the band from 1 to 2, the two-layer models of this figure change by:\n\n"
     + "\n".join(
         f"- **{way.capitalize()}:** "
         + listed(f"{change:+z.1f} on {theme.title(graph)}" for (_, graph), change in own.items())

@@ -50,10 +50,11 @@ gnans = [method for method in GNANS if method in means.index]
 variants = [method for method in VARIANTS if method in means.index]
 
 # %% tags=["hide-input"]
-best, leaders = means.idxmax(), ""
+means = means.round(3)  # Equal counts of right answers tie, whatever the records' rounding.
+best, leaders = means.loc[[*variants, *means.index.drop(variants)]].idxmax(), ""
 if 0 < len(variants) < len(means):
     lost = [f"{theme.title(m)} on {theme.title(g)}" for g, m in best.items() if m not in variants]
-    leaders = f"A GNAN has the best mean on **{len(best) - len(lost)} of {len(best)}** graphs."
+    leaders = f"A GNAN has or shares the best mean on **{len(best) - len(lost)} of {len(best)}** graphs."
     leaders += f" A baseline leads elsewhere: {listed(lost)}." if lost else ""
 say(f"{findings.agreement(results)} {leaders}")
 
@@ -191,7 +192,7 @@ plain(pd.DataFrame(rows).T, "GNAN's settings, as its records give them.") if row
 # - Geom-GCN's embedding, and on the web graphs its neighbourhood.
 # - SGC's weight decay, since the listed one can leave it underfitted.
 # - On WebKB, whether five baselines take the settings of the GNAN authors' own script.
-# - On Chameleon, and for ARMA on Texas, a short list for each method that fell far short of the paper. The
+# - On Chameleon, and for ARMA on Texas, a short list for each method that was over 3 points short. The
 #   lists came from trials on validation nodes, and Chameleon's are compared on its first three splits. ARMA on
 #   Texas and GAT on Chameleon each got one more option after we had seen that their test scores were still short.
 #
@@ -259,8 +260,8 @@ say(
 #
 # The authors' repository has no FastGCN or ASGCN, so we cannot tell how those rows were made. Both are GCNs
 # with sampled layers, yet on WebKB the paper has them well above its GCN. For Chameleon, the authors' scripts
-# give settings only for GCN and the MLP. The paper prints those two cells and Geom-GCN's with no spread and no
-# macro-F1, from which we infer that it quotes them from other work.
+# give settings only for GCN and the MLP. The paper prints those two cells, GAT's and Geom-GCN's with no
+# spread and no macro-F1, from which we infer that it quotes them from other work.
 #
 # The other baselines have the settings that their authors or PyG's benchmark chose for citation graphs, and
 # the web graphs get Cora's. A weight decay and a width that suit Cora can leave a model underfitted elsewhere,

@@ -27,7 +27,7 @@ METHOD = "gnan-2hop"
 REVISION = 1
 PAPER_GRAPH = "citeseer"
 _PUBLISHED_HEAD_RUNS = {"cora": 1, "citeseer": 1, "pubmed": 0}
-_PUBLISHED_REACH = {"gnan-k": (*WEBKB, "chameleon", "cora"), "gnan-t": WEBKB}
+_PUBLISHED_REACH = {"gnan-k": PAPER_GRAPHS, "gnan-t": WEBKB}
 
 _CITATION_WEIGHTS = {
     "cora": ("best_Cora_lt_zero_gpu", 16),

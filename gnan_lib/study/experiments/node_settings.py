@@ -121,7 +121,7 @@ for _graph, (_gcn, _gat, _chebyshev, _terms, _appnp) in _SCRIPT_ROWS.items():
     _SCRIPTED["appnp", _graph] = {"hidden": _appnp, "hops": 8, "teleport": 0.8}
 
 # The changes that validation sets against the listed settings. Those beyond the script's did best
-# in trials on the validation nodes of three splits, in cells that fell far short of the paper's.
+# in trials on the validation nodes of three splits, in cells that fell short of the paper's.
 # Each list ends with the one that did best on record.
 _SHORTLISTS = {cell: [changes] for cell, changes in _SCRIPTED.items()}
 _SHORTLISTS["arma", "texas"] += [
