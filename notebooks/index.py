@@ -59,7 +59,7 @@ weak = [
     theme.title(graph) for graph in (*WEBKB, "chameleon") if found[f"beats-networks-{graph}"].note
 ]
 flattered = (
-    f"Our untuned baselines are weaker than the paper's on {listed(weak)}, which flatters GNAN."
+    f"Our baselines are weaker than the paper's on {listed(weak)}, which flatters GNAN."
 )
 say(f"""
 [*Global Node Attentions via Adaptive Spectral Filters*]({PAPERS["GNAN"]}) lets a node of a graph attend to
