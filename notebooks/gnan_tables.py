@@ -54,7 +54,9 @@ means = means.round(3)  # Equal counts of right answers tie, whatever the record
 best, leaders = means.loc[[*variants, *means.index.drop(variants)]].idxmax(), ""
 if 0 < len(variants) < len(means):
     lost = [f"{theme.title(m)} on {theme.title(g)}" for g, m in best.items() if m not in variants]
-    leaders = f"A GNAN has or shares the best mean on **{len(best) - len(lost)} of {len(best)}** graphs."
+    leaders = (
+        f"A GNAN has or shares the best mean on **{len(best) - len(lost)} of {len(best)}** graphs."
+    )
     leaders += f" A baseline leads elsewhere: {listed(lost)}." if lost else ""
 say(f"{findings.agreement(results)} {leaders}")
 

@@ -58,9 +58,7 @@ own = node_findings.attention_shares(published(node_classification(graphs=WEBKB)
 weak = [
     theme.title(graph) for graph in (*WEBKB, "chameleon") if found[f"beats-networks-{graph}"].note
 ]
-flattered = (
-    f"Our baselines are weaker than the paper's on {listed(weak)}, which flatters GNAN."
-)
+flattered = f"Our baselines are weaker than the paper's on {listed(weak)}, which flatters GNAN."
 say(f"""
 [*Global Node Attentions via Adaptive Spectral Filters*]({PAPERS["GNAN"]}) lets a node of a graph attend to
 any other, however far, through a learned filter on the graph's frequencies. **GNAN-K** keeps each node's
