@@ -22,6 +22,7 @@ CASES = {
     "threshold": ("gnan-t", {}),
     "two hops": ("gnan-2hop", {}),
     "plus": ("gnan-plus", {}),
+    "plus, directed": ("gnan-plus", {"directed": True}),
 }
 
 
