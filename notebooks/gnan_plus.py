@@ -179,7 +179,9 @@ lines = []
 for name, label in labels.items():
     graph = (without.means[name] - without.means[PLUS]).idxmin()
     lead = without.lead(graph, name, PLUS)
-    cost = f"costs most on {title(graph)}, **{lead:+.1f}**" if lead.mean < 0 else "costs nothing"
+    noise = "clear of the noise" if lead.excludes_zero else f"within the noise of {lead.n} runs"
+    cost = f"costs most on {title(graph)}, **{lead.mean:+.1f}**, which is {noise}"
+    cost = cost if lead.mean < 0 else "costs nothing"
     lines.append(f"- **{label}.** {INGREDIENTS[name]}. That {cost}.")
 say("\n".join(lines))
 if left_out := [title(graph) for graph in fight.means.index.difference(without.means.index)]:
@@ -247,7 +249,7 @@ say(
 # ## What influenced the design
 #
 # We tried 75 designs and settings of them, a few splits each, on the validation nodes of every graph above
-# but Physics and the 2020 Cornell, and on generated graphs. Top-k twins, a learned smoothing and richer
+# but Physics and the 2020 Cornell, which shares Texas's nodes, and on generated graphs. Top-k twins, a learned smoothing and richer
 # signatures were among those that did not earn their place. The design, its defaults and its search space
 # were then committed, before any test node was scored with it. Two things still favour it. On the graphs
 # with ten splits, one split's validation nodes are another's test nodes. And the ingredients to try were
