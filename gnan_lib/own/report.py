@@ -10,20 +10,11 @@ from gnan_lib.nn.gnan import GNAN
 from gnan_lib.nn.plus import GNANPlus
 from gnan_lib.own.comparison import Comparison, fitting_threads, title
 from gnan_lib.own.tables import as_html
+from gnan_lib.site.markup import document
 from gnan_lib.training.fit import Fitted
 from gnan_lib.training.node import describe_layers
 
 SHOWN = 20
-_STYLE = """
-body { font: 16px/1.55 system-ui, sans-serif; color: #22272e; background: #fff;
-  max-width: 52rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
-h2 { margin-top: 2.2rem; font-size: 1.25rem }
-figure { margin: 1.2rem 0 }
-figcaption { color: #57606a; font-size: .9rem; margin-top: .4rem }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .3rem 1.2rem .3rem 0; text-align: left; border-bottom: 1px solid #e8ebef }
-th { border-color: #8b949e }
-"""
 
 
 def _paragraph(text: str) -> str:
@@ -181,10 +172,4 @@ def page(comparison: Comparison) -> str:
             "Settings": "".join(_paragraph(f"{name}: {own}.") for name, own in settings.items()),
         }
     body = "\n".join(f"<h2>{heading}</h2>\n{html}" for heading, html in sections.items())
-    name = f"{escape(title(comparison.fitted.method))} on your graph"
-    return (
-        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>{name}</title><style>{_STYLE}</style></head>\n"
-        f"<body><h1>{name}</h1>\n{body}\n</body></html>\n"
-    )
+    return document(f"{title(comparison.fitted.method)} on your graph", body)
