@@ -37,7 +37,7 @@ if bool(edges) != bool(nodes):
 # %%
 from gnan_lib.datasets.generated import block_model
 from gnan_lib.datasets.sheets import read_graph
-from gnan_lib.own.comparison import compare
+from gnan_lib.own.comparison import fit_best
 from gnan_lib.own.output import save
 
 if nodes:
@@ -46,7 +46,7 @@ else:
     graph = block_model(300, homophily, signal=1.5, splits=runs)
     graph.y[-30:] = -1
 
-comparison = compare(
+comparison = fit_best(
     graph, method, runs, seed, device=device, settings=settings, trust=trust, balance=balance
 )
 if out:

@@ -82,7 +82,7 @@ def fit(
         settings = given_parameters(context.args)
         _begin()
         from gnan_lib.datasets.sheets import read_graph
-        from gnan_lib.own.comparison import compare
+        from gnan_lib.own.comparison import fit_best
         from gnan_lib.own.output import check_folder, save
 
         _progress(f"Reading {nodes} and {edges}")
@@ -103,7 +103,7 @@ def fit(
         )
         out.mkdir(parents=True, exist_ok=True)  # Before training, in case it cannot be used.
         check_folder(out, graph.files)
-        comparison = compare(
+        comparison = fit_best(
             graph,
             method,
             runs,

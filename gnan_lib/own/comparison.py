@@ -250,7 +250,7 @@ def _affordable(
     ]
 
 
-def compare(
+def fit_best(
     data: Any,
     method: str = BEST,
     runs: int = 3,

@@ -13,14 +13,14 @@ from gnan_lib import fit
 from gnan_lib.datasets.generated import block_model
 from gnan_lib.datasets.splits import stratified_masks
 from gnan_lib.own import comparison as module
-from gnan_lib.own.comparison import GUESS, compare
+from gnan_lib.own.comparison import GUESS, fit_best
 from gnan_lib.own.report import attended, predictions_section
 from gnan_lib.own.scores import Run, lead, luck
 
 
 def quick(data, method="best", runs=1, epochs=10, **options):
     settings = {"max_epochs": epochs, **options.pop("settings", {})}
-    return compare(data, method, runs, device="cpu", settings=settings, **options)
+    return fit_best(data, method, runs, device="cpu", settings=settings, **options)
 
 
 @pytest.fixture(scope="module")

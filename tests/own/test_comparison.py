@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from gnan_lib.cli import app
 from gnan_lib.datasets.generated import block_model
 from gnan_lib.datasets.sheets import read_graph
-from gnan_lib.own.comparison import compare
+from gnan_lib.own.comparison import fit_best
 from gnan_lib.own.output import save
 from gnan_lib.own.tables import as_latex
 from gnan_lib.site.markup import as_text
@@ -119,7 +119,7 @@ def contents(folder):
 
 @pytest.fixture(scope="module")
 def comparisons():
-    return [compare(DATA, "mlp", 1, device="cpu", settings={"max_epochs": n}) for n in (1, 2)]
+    return [fit_best(DATA, "mlp", 1, device="cpu", settings={"max_epochs": n}) for n in (1, 2)]
 
 
 @pytest.mark.parametrize("name", ["predictions.csv", "report.html", "model/model.json", "model"])
