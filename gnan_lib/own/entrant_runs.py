@@ -20,6 +20,7 @@ from gnan_lib.nn.graph_checks import Attention
 from gnan_lib.own.entrant import Entrant, Loaded
 from gnan_lib.study.runners import graph, node, search
 from gnan_lib.study.spec import Outcome, RunSpec
+from gnan_lib.training.inputs import own_problem
 from gnan_lib.training.problem import Problem, build_model
 
 _FOR_ADAM = ("lr", "weight_decay")
@@ -151,7 +152,7 @@ class Runner:
             return graph.outcome(spec, tu.load(row), device, pooling)
         row_norm = settings.get("fixed", settings)["row_norm"]
         if isinstance(row.source, Graph):
-            problem = node.own_problem(row.source, spec.split, device, row_norm)
+            problem, _ = own_problem(row.source, row.source.split(spec.split), device, row_norm)
         else:
             problem = node.problem_of(spec, device, row_norm=row_norm)
         build: Any = partial(_model, loaded) if loaded else build_model

@@ -20,10 +20,10 @@ from gnan_lib.datasets.table import NODE_SETS
 from gnan_lib.kernels import jit
 from gnan_lib.methods import NODE_METHODS
 from gnan_lib.study.experiments.node_settings import settings_for
-from gnan_lib.study.runners.node import own_problem
 from gnan_lib.training import node
 from gnan_lib.training.edges import edge_settings, with_edges
 from gnan_lib.training.fit import is_unequal, settings_of
+from gnan_lib.training.inputs import own_problem
 from gnan_lib.training.problem import Problem, build_model
 from gnan_lib.training.runtime import repeatable
 
@@ -103,7 +103,7 @@ class Run:
     def _problem(self, device: torch.device) -> Problem:
         split, row_norm = self.shape["split"], self.settings.get("row_norm", 1)
         if self.source:
-            problem = own_problem(self.source, split, device, row_norm)
+            problem, _ = own_problem(self.source, self.source.split(split), device, row_norm)
             self.settings = edge_settings(self.method, self.settings, self.source, problem)
             return with_edges(problem, self.source, self.settings)
         if self.graph == GENERATED:

@@ -4,7 +4,7 @@ import json
 import re
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from hashlib import sha256
 from numbers import Integral, Real
 from pathlib import Path
@@ -26,7 +26,7 @@ from gnan_lib.nn.deep import NORMS
 from gnan_lib.nn.plus import GNANPlus
 from gnan_lib.nn.plus_top_k import TopKPlus
 from gnan_lib.training.edges import WORDS, edge_settings, offered, with_edges
-from gnan_lib.training.inputs import Inputs
+from gnan_lib.training.inputs import Inputs, own_problem
 from gnan_lib.training.node import score, train
 from gnan_lib.training.problem import Problem, build_model
 from gnan_lib.training.runtime import repeatable, resolve_device
@@ -219,12 +219,8 @@ def fit_graph(
     """:func:`fit`, once the graph is screened and split, and the settings are complete."""
     # A few rare nodes make the balanced loss turn early, so the score alone picks the epoch.
     loop = {"keep": "score", **chosen, "balance": True} if balanced else chosen
-    inputs = Inputs.of(graph, masks["train_mask"])
-    bare = Data(torch.zeros(len(graph.ids), 1), graph.edge_index, y=graph.y, **masks)
     with repeatable(seed, target), torch.enable_grad():
-        problem = replace(
-            Problem.of(bare, 0, target), x=inputs(graph, target, chosen.get("row_norm", 1))
-        )
+        problem, inputs = own_problem(graph, masks, target, chosen.get("row_norm", 1))
         chosen = edge_settings(method, chosen, graph, problem)
         problem = with_edges(problem, graph, chosen)
         trained = train(build_model(method, chosen, problem), problem, loop)

@@ -7,12 +7,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch_geometric.data import Data
 
 from gnan_lib.datasets.cells import canonical, is_missing, one_hot, some
 from gnan_lib.datasets.own import Feature, Graph, by_column
 from gnan_lib.datasets.sheet_dates import parse_dates
 from gnan_lib.spectral.gather import Features, sparse_if_faster
-from gnan_lib.training.problem import column_scale, scaled
+from gnan_lib.training.problem import Problem, column_scale, scaled
 
 
 class Unfamiliar(UserWarning):
@@ -138,3 +139,12 @@ class Inputs:
         scale = None if self.scale is None else torch.tensor(self.scale, dtype=torch.float64)
         # Scaled while still on the CPU, since Apple's GPUs have no float64.
         return sparse_if_faster(scaled(x, scale, row_norm).float().to(device))
+
+
+def own_problem(
+    graph: Graph, masks: Mapping[str, Tensor], device: torch.device, row_norm: int
+) -> tuple[Problem, Inputs]:
+    """One split of a user's graph, ready to train on, and how its columns were read."""
+    inputs = Inputs.of(graph, masks["train_mask"])
+    bare = Data(torch.zeros(len(graph.ids), 1), graph.edge_index, y=graph.y, **masks)
+    return replace(Problem.of(bare, 0, device), x=inputs(graph, device, row_norm)), inputs

@@ -1,21 +1,17 @@
 """A node classifier's run on a published graph."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.data import Data
 
 from gnan_lib.datasets.fingerprint import check_fingerprint, pinned
 from gnan_lib.datasets.node import load_graph
-from gnan_lib.datasets.own import Graph
 from gnan_lib.nn.gnan import GNAN
 from gnan_lib.nn.plus import GNANPlus
 from gnan_lib.study.spec import Outcome, RunSpec
-from gnan_lib.training.inputs import Inputs
 from gnan_lib.training.node import describe_layers, rounded, score, train
 from gnan_lib.training.problem import Problem, build_model
 
@@ -35,14 +31,6 @@ def problem_of(
     """The graph and split that a run names."""
     check_fingerprint(pinned("node", spec.dataset), spec.fingerprint, spec.dataset)
     return _problem(spec.dataset, spec.split, device, dtype, row_norm)
-
-
-def own_problem(own: Graph, split: int, device: torch.device, row_norm: int) -> Problem:
-    """A split of a reader's graph, with its columns read as ``fit`` reads them."""
-    masks = own.split(split)
-    bare = Data(torch.zeros(len(own.ids), 1), own.edge_index, y=own.y, **masks)
-    x = Inputs.of(own, masks["train_mask"])(own, device, row_norm)
-    return replace(Problem.of(bare, 0, device), x=x)
 
 
 def run(spec: RunSpec, device: torch.device) -> Outcome:
