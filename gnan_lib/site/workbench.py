@@ -157,14 +157,18 @@ class Workbench:
 
     def _carry_out(self, run: Run) -> None:
         run.state, due = "training", 0.0
+
+        def draw_if_due() -> None:
+            nonlocal due
+            if (now := time.monotonic()) > due:
+                self._draw()
+                due = time.monotonic() + 2 * (time.monotonic() - now)  # A third of the time.
+
         self.shown.options = [(f"{each.number}: {each.name}", each.number) for each in self.runs]
         self.shown.value = run.number
         try:
             self._draw()
-            for _ in run.epochs(self.device):
-                if (now := time.monotonic()) > due:
-                    self._draw()
-                    due = time.monotonic() + 2 * (time.monotonic() - now)  # A third of the time.
+            run.train(self.device, draw_if_due)
             run.state = "stopped" if run.stop.is_set() else "finished"
         except Exception as error:
             run.state = f"failed: {error}"

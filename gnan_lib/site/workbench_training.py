@@ -1,11 +1,9 @@
 """The workbench's runs: any node classifier on any graph, an epoch at a time."""
 
-import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import islice
 from threading import Event
 from typing import Any
 
@@ -112,26 +110,19 @@ class Run:
             data = _load_graph(self.graph)
         return Problem.of(data, split, device, self.graph, row_norm=row_norm).under(self.settings)
 
-    def epochs(self, device: torch.device) -> Iterator[None]:
-        """Train by the study's loop and stopping rule, or until ``stop`` is set."""
+    def train(self, device: torch.device, after_epoch: Callable[[], object] = lambda: None) -> None:
+        """By the study's loop and stopping rule, or until ``stop`` is set."""
+
+        def watch(epoch: node.Epoch) -> None:
+            self.history.append(epoch[:2])
+            self.logits = epoch.logits
+            after_epoch()
+
         balanced = {"keep": "score", "balance": True} if self.shape.get("balance") else {}
-        settings: dict[str, Any] = balanced | self.settings
-        kept = None
-        stopping = node.Stopping(settings["patience"], settings.get("keep", "both"))
         as_the_study = jit.always if self.graph in NODE_SETS else nullcontext
         with repeatable(self.seed, device), as_the_study():
             self.problem = problem = self._problem(device)
             self.model = model = build_model(self.method, self.settings, problem)
-            for epoch in islice(node.epochs(model, problem, settings), settings["max_epochs"]):
-                self.history.append(epoch[:2])
-                self.logits = epoch.logits
-                if stopping.is_best(*epoch[:2]):
-                    kept = epoch.logits, len(self.history), copy.deepcopy(model.state_dict())
-                yield
-                if stopping.done or self.stop.is_set():
-                    break
-        if kept is None:
-            raise ValueError("No epoch had a finite validation loss; check lr and max_epochs.")
-        self.logits, best_epoch, weights = kept
-        model.load_state_dict(weights)
-        self.metrics = node.score(node.Trained(model, kept[0], best_epoch, self.history), problem)
+            settings = balanced | self.settings
+            trained = node.train(model, problem, settings, lambda *_: self.stop.is_set(), watch)
+        self.logits, self.metrics = trained.logits, node.score(trained, problem)

@@ -171,8 +171,12 @@ def train(
     problem: Problem,
     settings: Mapping[str, Any],
     hopeless: Callable[[int, float], bool] = lambda epoch, best_score: False,
+    watch: Callable[[Epoch], object] = lambda epoch: None,
 ) -> Trained:
-    """Run :func:`epochs` until :class:`Stopping` is done, or a search calls the run hopeless."""
+    """Run :func:`epochs` until :class:`Stopping` is done, or a search calls the run hopeless.
+
+    ``watch`` is called after each epoch.
+    """
     stopping = Stopping(settings["patience"], settings.get("keep", "both"))
     history, best, abandoned = [], None, False
     for number, epoch in zip(
@@ -180,6 +184,7 @@ def train(
     ):
         progress.reached["epoch"] = number, settings["max_epochs"]
         history.append(epoch[:2])
+        watch(epoch)
         if stopping.is_best(*epoch[:2]):
             best = number, epoch.logits, epoch.weights or _weights(model)
         if stopping.done or (abandoned := hopeless(number, stopping.score)):

@@ -22,7 +22,7 @@ ENDLESS = {"max_epochs": 10**6, "patience": 10**6}
 
 def trained(graph, method, **changes):
     run = Run(1, graph, method, changes)
-    list(run.epochs(torch.device("cpu")))
+    run.train(torch.device("cpu"))
     return run
 
 
@@ -53,8 +53,7 @@ def test_a_run_on_a_published_graph_is_the_studys_however_it_is_watched(method, 
     needs_data("GeomGCN")
     (cell,) = node_classification(graphs="texas", methods=method, settings={"max_epochs": 8})
     run = Run(1, "texas", method, {"max_epochs": 8, "split": 1, "seed": 1})
-    for _ in run.epochs(torch.device("cpu")):
-        first_layer(run, 3)
+    run.train(torch.device("cpu"), lambda: first_layer(run, 3))
     assert run.metrics == pytest.approx(execute(cell.runs[1], "cpu").metrics, abs=1e-5)
 
 
