@@ -17,7 +17,7 @@ import pandas as pd
 from IPython.display import display
 
 from gnan_lib.site import headlines, theme
-from gnan_lib.site.page import begin, provenance, say, show
+from gnan_lib.site.page import begin, listed, provenance, say, show
 from gnan_lib.site.tables import plain
 from gnan_lib.study.experiments.gnan import candidate_sizes
 from gnan_lib.study.results import collect
@@ -30,7 +30,7 @@ say(headlines.node_speed(fair))
 
 # %% tags=["hide-input"]
 NAMES = {"ours": "This library", "dense": "Dense PyTorch", "gat": "PyG's GAT"}
-NAMES |= {"sparse-gat": "GAT on non-zeros", "gcn": "Tuned GCN"}
+NAMES |= {"sparse-gat": "GAT on non-zeros", "sparse": "Sparse PyTorch", "gcn": "Tuned GCN"}
 
 
 def case(row):
@@ -41,10 +41,10 @@ def case(row):
     )
 
 
-times = node.rows.assign(case=node.rows.apply(case, axis=1), ms=1000 * node.rows.seconds)
-figure, (ax,) = theme.panels(1, height=0.7 + 0.27 * times.case.nunique())
+times = fair.rows.assign(case=fair.rows.apply(case, axis=1), ms=1000 * fair.rows.seconds)
+figure, (ax,) = theme.panels(1, height=1.0 + 0.3 * times.case.nunique())
 ax.set_xscale("log")
-styles = {"ours": ("o", theme.BLUE), "dense": ("s", theme.GREY), "gat": ("D", theme.colour("gat"))}
+styles = {"ours": ("o", theme.BLUE), "sparse-gat": ("D", theme.colour("gat"))}
 for name, own in times.groupby("implementation", sort=False):
     marker, shade = styles[name]
     ax.plot(own.ms, own.case, marker, color=shade, markersize=6, label=NAMES[name])
@@ -52,8 +52,8 @@ ax.set(xlabel="epoch (ms, logarithmic)", ylim=(times.case.nunique() - 0.5, -0.5)
 theme.legend(figure, ax)
 show(
     figure,
-    f"One epoch on {node.machine}. Further left is faster.",
-    "A dot plot of epoch time on a logarithmic axis, for this library, dense PyTorch and PyG's GAT.",
+    f"One epoch on {fair.machine}. Further left is faster.",
+    "A dot plot of epoch time on a logarithmic axis, for GNAN-K and for a GAT that skips zeros.",
 )
 
 # %% [markdown]
@@ -64,14 +64,18 @@ show(
 # turns.
 #
 # - **Ours** is the mean over a real training run from its start, with all set-up included, because the cost
-#   of selection depends on the filter. Only compiling the kernels is left out.
+#   of selection depends on the filter. Only compiling the kernels is left out. A "whole run" goes on to its
+#   stopping epoch.
 # - **Dense PyTorch** is the same model with the whole basis cached, an $N \times N$ matrix a head and dense
 #   features. Its set-up is not counted.
 # - **PyG's GAT** is the 8 × 8 network of PyG's example, with dense features as there. Much of our lead over
 #   both comes from skipping the features' zeros.
 # - **GAT on non-zeros** is that network with its first dropout and product done on the non-zeros alone, and
 #   so the fair rival. Against it, GNAN-K has the heads × units that the table names.
-# - The dense rivals break ties by position, which spares them the work of sharing places.
+# - The dense rival breaks ties by position, which spares it the work of sharing places.
+#
+# GNAN-K's work grows with heads × k a node, and GAT's with heads × degree. On a graph as sparse as Cora,
+# GNAN-K therefore sums about three times as many pairs, and has to find them first.
 #
 # [The manual](../book/manual/gnan-layer) explains how the exact route works.
 
@@ -102,10 +106,19 @@ display(node_table(fair), node_table(node))
 # %% tags=["hide-input"]
 top_k, threshold = scale.rows.query("graph == 'pubmed'").itertuples()
 say(
-    f"On PubMed ({scale.machine}), one streaming selection over every pair takes "
+    f"On PubMed ({scale.machine}), scoring every pair and making the shortlists takes "
     f"{duration(top_k.first_pass)}, and GNAN-K trains in {top_k.peak_gigabytes:.1f} GB. GNAN-T "
     f"takes {duration(threshold.steady)} an epoch in {threshold.peak_gigabytes:.1f} GB."
 )
+
+# %% [markdown]
+# ## The two-hop model
+#
+# [The authors' model](gnan_authors), at their widths. Its rival is the same model in plain PyTorch, with the
+# same list of pairs, and `embedding_bag` for the features and for each head.
+
+# %% tags=["hide-input"]
+node_table(Benchmark.load("two_hop"))
 
 # %% [markdown]
 # ## GNAN+
@@ -121,8 +134,7 @@ node_table(Benchmark.load("plus"))
 #
 # Exact attention is quadratic in the end. With `candidates=64`, each node chooses among 64 nodes found by
 # local expansion. The generated graphs have a mean degree near 8 and hubs that grow with them, and the
-# model is PubMed's on 32 features. These figures, the memory on PubMed above and those from a GPU were
-# measured before tied nodes shared their places, which takes more time and memory.
+# model is PubMed's on 32 features.
 
 # %% tags=["hide-input"]
 generated, real = scale.rows.query("graph == 'generated'"), scale.rows.query("graph == 'com-dblp'")
@@ -196,57 +208,84 @@ show(
 
 
 # %% tags=["hide-input"]
-def rivals_table(benchmark, ratio, caption):
-    """Implementations by kind of work."""
-    rows = benchmark.rows
+def rivals_table(rows, ratio, caption):
+    """Kinds of work by implementation."""
     cells = rows.seconds.map(duration) + rows[ratio].map(" ({:.2f}×)".format)
     table = rows.assign(cell=cells).pivot_table(
-        "cell", "implementation", "work", "first", sort=False
+        "cell", "work", "implementation", "first", sort=False
     )
-    return plain(table.rename_axis(columns=None), f"{caption} On {benchmark.machine}.")
+    return plain(table.rename_axis(index=None, columns=None), caption)
 
 
-def graph_table(benchmark):
-    caption = "Graph classification. In brackets, the speed-up over plain PyG."
-    return rivals_table(benchmark, "speed_up", caption)
+def graph_tables(benchmark):
+    captions = {
+        "epoch": "Graph classification. In brackets, the speed-up over plain PyG.",
+        "layer": "The pooling layer alone, forward and backward on a batch. In brackets, the "
+        "speed-up over the faster SAGPooling.",
+    }
+    return [
+        rivals_table(rows, "speed_up", f"{captions[kind]} On {benchmark.machine}.")
+        for kind, rows in benchmark.rows.groupby("kind")
+    ]
 
 
-def text_table(benchmark):
-    caption = "One step of fine-tuning BERT-base. In brackets, the time over the first row's."
-    return rivals_table(benchmark, "relative", caption)
+def text_tables(benchmark):
+    tables = []
+    for (stand_in, precision, layers), rows in benchmark.rows.groupby(
+        ["stand_in", "precision", "layers"]
+    ):
+        ours = rows.query("work == 'geometric mean'").iloc[0]
+        caption = (
+            f"One step of fine-tuning {layers} layers of BERT-base in {precision}, on "
+            f"{benchmark.machine}{', held to AVX2 to stand in for an older processor' * stand_in}. "
+            f"In brackets, the time over ours, which does {ours.gigaflops:.0f} GFLOP/s where one "
+            f"large matrix product does {ours.peak_gigaflops:.0f}."
+        )
+        tables.append(rivals_table(rows, "relative", caption))
+    return tables
 
 
-display(graph_table(Benchmark.load("graph")), text_table(Benchmark.load("text")))
+display(*graph_tables(Benchmark.load("graph")), *text_tables(Benchmark.load("text")))
 
 # %% [markdown]
 # ## On a GPU
 #
-# There the same models run as blocked tensor code, with no kernel of our own. Graphs of a few thousand nodes
-# can leave a large GPU mostly waiting for its next instruction, so a speed-up on a CPU need not carry over.
+# There the same models run as tensor code, with no kernel of our own. Graphs of a few thousand nodes can leave
+# a large GPU mostly waiting for its next instruction, so a speed-up on a CPU need not carry over.
 
 # %% tags=["hide-input"]
-for name, table in {"node": node_table, "graph": graph_table, "text": text_table}.items():
+tables = dict.fromkeys(["fair", "node", "two_hop", "plus"], lambda found: [node_table(found)])
+unmeasured = []
+for name, make in (tables | {"graph": graph_tables, "text": text_tables}).items():
     if measured := Benchmark.load(name, "cuda"):
-        display(table(measured))
+        display(*make(measured))
     else:
-        say(
-            f"The GPU path of the {name} benchmark is unmeasured; `gnan bench {name} --save` measures it."
-        )
+        unmeasured.append(f"`{name}`")
+if unmeasured:
+    say(f"Not measured on a GPU with this code: {listed(unmeasured)}. `make gpu-bench` does that.")
 
 # %% [markdown]
 # ## Starting up
+#
+# Each case is a new process with no compiled kernel. A graph this small needs none, so a second run takes as
+# long as the first. `gnan fit` trains four models three times each. On the busy machine, another process spins
+# on every core.
 
 # %% tags=["hide-input"]
 startup = Benchmark.load("startup")
-lines = (f"- `{row.work}`: {duration(row.seconds)}" for row in startup.rows.itertuples())
-say("\n".join([f"On {startup.machine}:", *lines]))
+waits = startup.rows.set_index("work").rename_axis(None)
+columns = {
+    "Time": waits.seconds.map(duration),
+    "Imports of PyG": waits.imports.map("{:.2f}".format),
+}
+plain(pd.DataFrame(columns), f"On {startup.machine}.")
 
 # %% [markdown]
 # ## Rerun it
 #
 # ```bash
 # gnan run speed
-# gnan bench node           # or fair, plus, scale, graph, text, startup; add --save to put them on this page
+# gnan bench node           # or fair, two_hop, plus, scale, graph, text, startup; add --save to put them on this page
 # ```
 #
 # Each benchmark takes a few minutes on two cores, and `scale` and `text` need about 12 GB of memory.

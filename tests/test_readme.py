@@ -3,8 +3,6 @@
 import re
 from functools import cache
 
-import pandas as pd
-
 from gnan_lib import paths
 from gnan_lib.site import node_findings, theme
 from gnan_lib.site.claim_tables import tally
@@ -120,14 +118,11 @@ def speed():
     )
     ours = graphs.rows.query("implementation == 'gnan-lib, Self-Attention Pooling'").speed_up
     yield f"Graph pooling trains {span(ours, 0)} as fast as PyG's `GATConv` with `TopKPooling`"
-    times = sentences.rows.set_index(["work", "implementation"]).relative
-    trainer = times["geometric mean", "Trainer, dynamic padding, output_attentions"]
-    yield f"BERT fine-tunes {trainer:.1f}× as fast as with `Trainer` and dynamic padding."
-    gpu = Benchmark.load("node", "cuda")
-    ratios = pd.concat(speed_ups(gpu, method) for method in GNANS)
+    means = sentences.rows.query("work == 'geometric mean' and implementation.str.startswith('Tr')")
+    native, older = means.sort_values("stand_in").relative
     yield (
-        f"On a GPU ({gpu.machine}), an epoch of exact GNAN is {span(ratios.dense, 1)} as fast as "
-        f"dense PyTorch's, and {span(ratios.gat, 1)} as fast as that of PyG's GAT."
+        f"BERT fine-tunes {native:.1f}× as fast as with `Trainer` and dynamic padding, or "
+        f"{older:.1f}× without bfloat16."
     )
 
 

@@ -165,8 +165,8 @@ def seed() -> int:
 
 def empty(*shape: int, like: Tensor) -> Tensor:
     """``like.new_empty``, but from NumPy on a CPU: its huge pages make first use much cheaper."""
-    if like.device.type != "cpu":
-        return like.new_empty(shape)
     size = math.prod(shape) * like.element_size()
+    if like.device.type != "cpu" or size < 2**22:  # NumPy asks for them only from this size on.
+        return like.new_empty(shape)
     room = torch.from_numpy(np.empty(size + 64, np.uint8))
     return room[-room.data_ptr() % 64 :][:size].view(like.dtype).view(shape)

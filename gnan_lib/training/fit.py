@@ -21,6 +21,7 @@ from gnan_lib.datasets.objects import as_graph
 from gnan_lib.datasets.own import Graph
 from gnan_lib.datasets.screening import screened
 from gnan_lib.files import together
+from gnan_lib.kernels import jit
 from gnan_lib.methods import NODE_METHODS, fit_defaults
 from gnan_lib.nn.deep import NORMS
 from gnan_lib.nn.plus import GNANPlus
@@ -219,7 +220,9 @@ def fit_graph(
     """:func:`fit`, once the graph is screened and split, and the settings are complete."""
     # A few rare nodes make the balanced loss turn early, so the score alone picks the epoch.
     loop = {"keep": "score", **chosen, "balance": True} if balanced else chosen
-    with repeatable(seed, target), torch.enable_grad():
+    # A small graph gains nothing from more threads, and on a busy machine would wait for them.
+    threads = 1 if len(graph.ids) <= jit.SMALL else None
+    with repeatable(seed, target, threads), torch.enable_grad():
         problem, inputs = own_problem(graph, masks, target, chosen.get("row_norm", 1))
         chosen = edge_settings(method, chosen, graph, problem)
         problem = with_edges(problem, graph, chosen)

@@ -192,7 +192,7 @@ jit._FolderCache.load_overload = refuse
 data = block_model(jit.SMALL, features=200)
 for model in GNANConv(200, 4), GNAN(200, 8, 2, threshold=1e-3), TwoHopGNAN(200, 8, 2, dropout=0.5):
     model(data.x * (data.x > 2), data.edge_index).sum().backward()
-for method in "gnan-k", "deep-gcn", "mlp":
+for method in "gnan-plus", "gnan-k", "deep-gcn", "mlp":
     fit(data, method, max_epochs=2)
 print("done")
 GNANConv(1, 1)(torch.ones(jit.SMALL + 1, 1), data.edge_index)
