@@ -130,15 +130,16 @@ class DenseTopK(BlockAttention):
     def _weigh(
         self, values: Tensor, block: Block, part: int | None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        if (shares := self.kept.get(part)) is None:
+        if (found := self.kept.get(part)) is None:
             with torch.inference_mode(False), torch.no_grad():
                 rule = self.k, RELATIVE[values.dtype], zero_sizes(self.coefficients)[:, None]
                 shares = top_shares(values, block.beyond, block.terms[:, :1], *rule)
+                kept = shares.bool()
+                # A CPU takes a slow path for the logarithm of 0.
+                found = shares.clamp_(min=1e-30).log_().masked_fill_(~kept, -torch.inf), kept
             if part is not None:
-                self.kept[part] = shares
-        kept = shares > 0
-        weights = softmax_over(values, kept)[0] * shares
-        return weights / weights.sum(2, keepdim=True), torch.zeros_like(kept[..., 0]), kept
+                self.kept[part] = found
+        return (values + found[0]).softmax(2), torch.zeros_like(found[1][..., 0]), found[1]
 
     def aggregate(self, values: Tensor, drop: float) -> Tensor:
         return self._sums(values.to(self.basis.dtype), drop)[0].to(values.dtype)

@@ -2,8 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from gnan_lib.kernels import jit
 
 RELATIVE = {torch.float32: 2e-6, torch.float64: 1e-10}
 """Values that differ by at most this share of their size are tied."""
@@ -22,8 +25,11 @@ def top_shares(
     Values within ``zero`` of 0 are 0. A tie there is left out, and a row that is left with nothing
     gives a place to the pair that ``own`` marks. Pairs that ``beyond`` marks get none.
     """
-    values = values.masked_fill(beyond, -torch.inf)
-    best = values.topk(min(k, values.size(-1)), sorted=False).values
+    values = values.detach().masked_fill(beyond, -torch.inf)
+    if jit.on_host(values):  # NumPy's vectorised sort is many times as fast there.
+        best = torch.from_numpy(np.sort(values.numpy())[..., -k:])
+    else:
+        best = values.topk(min(k, values.size(-1)), sorted=False).values
     last = best.nan_to_num(neginf=torch.inf).amin(-1, keepdim=True)
     slack = relative * last.abs() + zero
     lowest = (last - slack).where(last < -zero, (last - slack).maximum(zero))
