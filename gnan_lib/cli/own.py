@@ -1,6 +1,9 @@
 """The commands on a user's own graph."""
 
+import gc
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from collections import Counter
 from pathlib import Path
 from typing import Annotated
@@ -32,11 +35,18 @@ def _progress(line: str) -> None:
     typer.echo(f"{line} ...", err=True)
 
 
-def _begin() -> None:
-    """What has to come before the slow import of PyTorch."""
+@contextmanager
+def _loading() -> Iterator[None]:
+    """Around the slow import of PyTorch."""
     # Otherwise a waiting thread spins, and on a busy machine keeps the awaited one off its core.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     _progress("Loading PyTorch")
+    gc.disable()  # Modules live to the end, so searching them for garbage only costs a second.
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @app.command(context_settings=WITH_PARAMETERS)
@@ -80,10 +90,10 @@ def fit(
     """
     with plain_errors("Stopped."):
         settings = given_parameters(context.args)
-        _begin()
-        from gnan_lib.datasets.sheets import read_graph
-        from gnan_lib.own.comparison import fit_best
-        from gnan_lib.own.output import check_folder, save
+        with _loading():
+            from gnan_lib.datasets.sheets import read_graph
+            from gnan_lib.own.comparison import fit_best
+            from gnan_lib.own.output import check_folder, save
 
         _progress(f"Reading {nodes} and {edges}")
         graph = read_graph(
@@ -144,10 +154,10 @@ def predict(
     They are read as the training files were. Give an option only where they differ.
     """
     with plain_errors("Stopped."):
-        _begin()
-        from gnan_lib.own import prediction
-        from gnan_lib.own.comparison import title
-        from gnan_lib.own.output import save_predictions
+        with _loading():
+            from gnan_lib.own import prediction
+            from gnan_lib.own.comparison import title
+            from gnan_lib.own.output import save_predictions
 
         columns = {"id": id, "source": source, "target": target, "weight": weight}
         formats = {"decimal": decimal, "day_first": day_first, "encoding": encoding}

@@ -37,6 +37,10 @@ def dropout(values: Tensor, probability: float, nodes: int | None = None) -> Ten
     """
     if not probability:
         return values
-    if not 0 < probability < 1 or not jit.compiled(values, nodes or len(values)):
+    if not 0 < probability < 1 or not jit.on_host(values):
         return functional.dropout(values, probability)
+    if not jit.compiled(values, nodes or len(values)):
+        # Uniform draws take half the time of PyTorch's Bernoulli ones.
+        kept = torch.rand(values.shape).ge_(probability).div_(1 - probability)
+        return values * kept.to(values.dtype)
     return seeded_dropout(values, jit.seed(), 1 - probability)

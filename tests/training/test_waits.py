@@ -91,7 +91,9 @@ def test_the_count_sees_the_waits_of_the_cpus_code():
 
 def test_running_ahead_reports_the_same_epoch_and_weights(monkeypatch):
     def trained():
-        return node.train(*training("mlp", {"lr": 0.3, "patience": 4, "max_epochs": 200}))
+        return node.train(
+            *training("mlp", {"dropout": 0, "lr": 0.3, "patience": 4, "max_epochs": 200})
+        )
 
     expected = trained()
     monkeypatch.setattr(jit, "on_host", lambda tensor: False)
