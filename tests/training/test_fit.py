@@ -50,7 +50,7 @@ def test_it_is_the_protocol_of_the_study(data, features, method):
     counts = torch.poisson(torch.full((60, 130), 0.02))
     data.x = {"signed": data.x, "binary": (data.x > 1).float(), "counts": counts}[features]
     fitted = quick(data, method, split=1, seed=3)
-    with repeatable(3, CPU):
+    with repeatable(3, CPU, threads=1):
         problem = Problem.of(data, 1, CPU, row_norm=2 if method == "gnan-plus" else 1)
         trained = train(build_model(method, fitted.settings, problem), problem, fitted.settings)
     assert torch.equal(fitted.probabilities, trained.logits.softmax(1))
