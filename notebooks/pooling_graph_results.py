@@ -11,10 +11,10 @@ datasets = ["dd", "proteins", "nci1", "nci109"]  # Or "frankenstein" or "mutag".
 methods = ["gpool", "sagpool", "self-attention", "iterative-self-attention",
            "offset", "uniform", "random", "no-edges"]  # These four only on PROTEINS and NCI1.
 # fmt: on
-splits = 10  # But 5 on D&D.
-repeats = 1  # Runs a split.
+splits = "varies"  # The paper has 20.
+repeats = "varies"  # Runs a split. The paper has 3.
 epochs = 200
-patience = 50
+patience = "varies"  # The paper has none, which is the same as 200.
 ratio = 0.8  # The share of nodes that a block keeps.
 lr = 0.0005
 
@@ -256,8 +256,8 @@ block_table(
 #
 # - **The number of runs.** The paper trains three times on each of twenty splits, which it does not publish.
 #   That is the `paper` profile; the table's subscripts say how many runs this page has.
-# - **Patience.** A run with a `patience` stops once validation accuracy has stalled. The `paper` profile
-#   trains to the last epoch, which may favour any method that the curves below show to learn slowly.
+# - **Patience.** On a set with fewer runs than that, a run stops once validation accuracy has stalled for
+#   50 epochs. The paper's protocol trains to the last, which may favour any method that the curves below show to learn slowly.
 # - **SAGPool** scores with a plain one-output GCN, as its authors do. PyG's `SAGPooling` adds a weight
 #   whose sign can reverse the ranking, and the paper does not say which it used.
 # - **The paper's average gains** are over five sets, FRANKENSTEIN among them. Wherever this page averages

@@ -109,7 +109,7 @@ pooled, pair = graph.classification(), ["cls", "self-attention"]
 tuned_on, tuned = fair_fight.ALL_GRAPHS, fair_fight.ALL_MODELS
 plan = {
     "Graph pooling: four methods on four sets, 20 splits × 3": progress(
-        pooled, graph.PUBLISHED_SPLITS, graph.METHODS, 60
+        pooled, graph.PUBLISHED, graph.METHODS, 60
     ),
     "Its four controls on two sets, 20 splits": progress(
         pooled, graph.CONTROLLED, graph.CONTROLS, 20

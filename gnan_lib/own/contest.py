@@ -118,9 +118,9 @@ class _Plan:
 
     def poolings(self, row: DataSet[Any]) -> list[Cell]:
         """The entrant's first. Nothing is searched: every pooling trains alike."""
-        count = self.count(row, pooling.PUBLISHED_SPLITS.get(row.name, SPLITS))
+        count = self.count(row, min(SPLITS, pooling.protocol_of("published", row.name).splits))
         methods = chosen("method", self.against or pooling.METHODS, GRAPH_METHODS)
-        cells = pooling.classification("published", row, methods, count, epochs=self.epochs)
+        cells = pooling.classification("published", row, methods, count, 1, epochs=self.epochs)
         # The network round the pooling is the study's, so its revision holds for the entrant too.
         revision = max(method.revision for method in GRAPH_METHODS.values())
         settings = {**cells[0].runs[0].settings, "code": self.entrant.digest}

@@ -1,9 +1,9 @@
 """The data sets whose published runs are still those of an earlier revision.
 
 On these, the earlier record stands in for a run of a method that was revised, every page that rests
-on one says so, and the published profile keeps the epoch limit that those runs had. To finish one,
-take it off the list, run ``gnan sweep all --store data/results``, and delete the records that a
-test then lists. On the WebKB graphs, only the searches and what follows from them are left.
+on one says so, and the published profile keeps the shorter protocol that those runs had. To finish
+one, take it off the list, run ``gnan sweep all --store data/results``, delete the records that a
+test then lists, and seal. On the WebKB graphs, only the searches and what follows are left.
 """
 
 from dataclasses import replace
@@ -12,7 +12,7 @@ from gnan_lib.study.spec import RunSpec
 
 WAITING = {
     *("cora", "citeseer", "pubmed", "chameleon", "actor", "minesweeper", "physics"),
-    *("chameleon-filtered", "squirrel-filtered", "dd", "proteins", "nci1", "nci109"),
+    *("chameleon-filtered", "squirrel-filtered", "dd", "nci1", "nci109"),
     *("cornell", "cornell-2022", "texas", "wisconsin"),
 }
 CHANGE = "when ties went to the lower node number"

@@ -82,7 +82,7 @@ def test_every_rivals_search_and_run_is_a_published_one(write, trials):
         tuned = [fair_fight.tuned(cell, plan.count(row), row.splits, store) for cell in rivals]
         assert tuned == fair_fight.fair_fight(graphs=graph)
         assert own.runs[0].settings["trials"] == (trials or rivals[0].runs[0].settings["trials"])
-    for name in pooling.PUBLISHED_SPLITS:
+    for name in pooling.PUBLISHED:
         own, *rivals = plan.poolings(GRAPH_SETS[name])
         assert all(store.find(run) for cell in rivals for run in cell.runs)
         assert [run.seed for run in own.runs] == [run.seed for run in rivals[0].runs]

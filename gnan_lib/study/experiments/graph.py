@@ -8,10 +8,10 @@ from gnan_lib.datasets.fingerprint import pinned
 from gnan_lib.datasets.table import GRAPH_SETS, DataSet
 from gnan_lib.methods import GRAPH_METHODS
 from gnan_lib.study.spec import PROFILES, Cell, RunSpec, Table
+from gnan_lib.study.superseded import WAITING
 
-PUBLISHED_SPLITS = {"dd": 5, "proteins": 10, "nci1": 10, "nci109": 10}
-
-DATASETS = ("dd", "proteins", "nci1", "nci109", "frankenstein")
+PUBLISHED = ("dd", "proteins", "nci1", "nci109")
+DATASETS = (*PUBLISHED, "frankenstein")
 METHODS = ("gpool", "sagpool", "self-attention", "iterative-self-attention")
 CONTROLS = ("offset", "uniform", "random", "no-edges")
 CONTROLLED = ("proteins", "nci1")
@@ -20,19 +20,19 @@ LEARNING_RATE = 5e-4
 
 
 class Protocol(NamedTuple):
-    splits: dict[str, int]
+    splits: int
     repeats: int
     epochs: int
     patience: int
 
 
-PROTOCOLS = {
-    "published": Protocol(PUBLISHED_SPLITS, repeats=1, epochs=200, patience=50),
-    "quick": Protocol({"proteins": 3}, repeats=1, epochs=15, patience=15),
-    "paper": Protocol(
-        {name: GRAPH_SETS[name].splits for name in DATASETS}, repeats=3, epochs=200, patience=200
-    ),
-}
+def protocol_of(profile: str, dataset: str) -> Protocol:
+    """The paper's, except in the quick profile and where the published runs are earlier ones."""
+    if profile == "quick":
+        return Protocol(3, repeats=1, epochs=15, patience=15)
+    if profile == "published" and dataset in WAITING:
+        return Protocol(5 if dataset == "dd" else 10, repeats=1, epochs=200, patience=50)
+    return Protocol(20, repeats=3, epochs=200, patience=200)
 
 
 def classification(
@@ -51,39 +51,37 @@ def classification(
     Args:
         datasets: A set named here is run even if the profile leaves it out.
         methods: A control named here is run on every set, not only on ``CONTROLLED``.
-        repeats: Runs a split.
+        repeats: Runs a split. The published controls have one.
     """
     check_choice("profile", profile, PROFILES)
-    protocol = PROTOCOLS[profile]
     if not isinstance(ratio, int | float) or not 0 < ratio <= 1:
         raise ValueError(f"ratio is the share of nodes kept, in (0, 1], not {ratio!r}.")
     lr = positive_number("lr", lr, LEARNING_RATE)
-    epochs = whole_number("epochs", epochs, protocol.epochs)
-    patience = whole_number("patience", patience, protocol.patience)
-    repeats = whole_number("repeats", repeats, protocol.repeats)
-    settings = {"epochs": epochs, "ratio": ratio, "lr": lr, "batch_size": BATCH_SIZE}
-    if patience < epochs:
-        settings["patience"] = patience
-
+    included = {"quick": ["proteins"], "published": PUBLISHED}.get(profile, DATASETS)
     cells = []
     if isinstance(datasets, DataSet):
         named = [datasets.name]
     else:
         named = chosen("data set", DATASETS if datasets is None else datasets, GRAPH_SETS)
     for dataset in named:
-        count = whole_number(
-            "splits", splits, protocol.splits.get(dataset, max(protocol.splits.values()))
-        )
-        if datasets is None and dataset not in protocol.splits:
+        protocol = protocol_of(profile, dataset)
+        count = whole_number("splits", splits, protocol.splits)
+        if datasets is None and dataset not in included:
             count = 0
+        length = whole_number("epochs", epochs, protocol.epochs)
+        settings = {"epochs": length, "ratio": ratio, "lr": lr, "batch_size": BATCH_SIZE}
+        if (waited := whole_number("patience", patience, protocol.patience)) < length:
+            settings["patience"] = waited
         usual = METHODS + CONTROLS if dataset in CONTROLLED else METHODS
         for method in chosen("method", usual if methods is None else methods, GRAPH_METHODS):
             revision = GRAPH_METHODS[method].revision
             spec = RunSpec("graph", dataset, pinned("graph", dataset), method, revision, settings)
+            once = profile == "published" and method in CONTROLS
+            times = whole_number("repeats", repeats, 1 if once else protocol.repeats)
             # A seed of its own for each run: results then average over initialisations too.
             runs = tuple(
                 replace(spec, split=split, seed=1000 * repeat + split)
-                for repeat in range(repeats)
+                for repeat in range(times)
                 for split in range(count)
             )
             cells.append(Cell(dataset, method, runs))

@@ -9,7 +9,7 @@ from gnan_lib.study.experiments import graph
 def test_every_method_of_a_set_gets_the_same_splits_and_seeds():
     for profile in ("published", "quick", "paper"):
         draws = {
-            (cell.dataset, tuple((run.split, run.seed) for run in cell.runs))
+            (cell.dataset, tuple((run.split, run.seed) for run in cell.runs[:20]))
             for cell in graph.classification(profile)
         }
         assert len(draws) == len(graph.DATASETS)
