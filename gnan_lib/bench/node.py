@@ -47,7 +47,7 @@ def _rivals(
     plain = replace(problem, x=problem.x.to_dense())
     model: Any = partial(build_model, method, settings)
     makers: dict[str, Callable[[], torch.nn.Module]] = {
-        "dense": lambda: _dense(build_model(method, settings, plain), plain),
+        "dense": lambda: DenseGNAN(model(plain), plain.edge_index, plain.nodes),
         "sparse": lambda: SparseTwoHop(model(problem), problem.x, problem.listed_edges),
         "gat": lambda: PlainGAT(*plain.shape).to(plain.labels.device),
     }
@@ -63,10 +63,6 @@ def _rivals(
     for training in rivals.values():
         next(training)
     return rivals
-
-
-def _dense(model: Any, problem: Problem) -> torch.nn.Module:
-    return DenseGNAN(model, problem.edge_index, problem.nodes)
 
 
 def race_training(

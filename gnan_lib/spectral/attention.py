@@ -156,39 +156,34 @@ class TopKAttention:
     The work is done on the CPU, wherever the coefficients and values are.
 
     Attributes:
-        weights: ``[N, heads, k]``, or with more places, which are spare.
+        weights: ``[heads, N, k]``, followed by spare places up to a whole number of vectors.
     """
 
     def __init__(self, choice: Choice, coefficients: Tensor) -> None:
         self.choice = choice
-        self.weights: Tensor = _Softmax.apply(coefficients.cpu(), choice).transpose(0, 1)
-
-    def _by_head(self) -> Tensor:
-        missing = self.choice.places.weights.shape[2] - self.weights.size(2)
-        weights = self.weights.cpu().transpose(0, 1)
-        return functional.pad(weights, (0, missing)) if missing else weights
+        self.weights: Tensor = _Softmax.apply(coefficients.cpu(), choice)
 
     def aggregate(self, values: Tensor, drop: float) -> Tensor:
-        weights = self._by_head()
+        weights = self.weights
         sums: Tensor = _Sums.apply(weights, values.to(weights), None, self.choice, (drop, 0))
         return sums.unflatten(1, (len(weights), -1)).to(values)
 
     def fused(self, values: Tensor, product: Tensor, rates: tuple[float, float]) -> Tensor:
         """``dropout(elu(aggregate(values, rates[0])), rates[1]) @ product``, in one kernel."""
-        weights = self._by_head()
+        weights = self.weights
         out: Tensor = _Sums.apply(
             weights, values.to(weights), product.to(weights), self.choice, rates
         )
         return out.to(values)
 
     def matrix(self, rows: Tensor | None = None) -> Tensor:
-        (nodes, heads, _), device = self.weights.shape, self.choice.basis.device
+        (heads, nodes, _), device = self.weights.shape, self.choice.basis.device
         wanted = only_rows(rows, nodes, device).cpu().numpy()
-        return sparse(*self.choice.pairs(self._by_head(), wanted), heads, nodes).to(device)
+        return sparse(*self.choice.pairs(self.weights, wanted), heads, nodes).to(device)
 
     def summary(self) -> Summary:
-        choice, (nodes, heads, _) = self.choice, self.weights.shape
-        shares, distance = self._by_head()[..., : choice.k], hops(choice.terms, 3)
+        choice, (heads, nodes, _) = self.choice, self.weights.shape
+        shares, distance = self.weights[..., : choice.k], hops(choice.terms, 3)
         mass = [(shares * (distance == d)).sum((1, 2)) for d in range(choice.terms.size(3))]
         head, runs, _ = choice.tied
         pairs = (choice.places.positions >= 0).sum((1, 2)) + np.bincount(

@@ -18,8 +18,7 @@ def signature(selector: Selector) -> Tensor:
     degrees = np.diff(graph.offsets)
     sums = np.bincount(np.repeat(graph.nodes, degrees), -graph.weights, basis.num_nodes)
     powers = walk_coefficients(basis.order).to(basis.device, basis.dtype)
-    diagonal = (
-        selector(powers[:1])[0].terms[0, :, 0].to(powers)
-    )  # Under Ψ = I, each node chooses itself.
+    # Under Ψ = I, each node chooses itself.
+    diagonal = selector(powers[:1])[0].terms[0, :, 0].to(powers)
     local = np.stack([degrees[graph.nodes.argsort()] + 1, sums + 0.1], axis=1)
     return torch.cat([torch.from_numpy(local).to(powers), diagonal @ powers[2:].T + 1e-3], 1).log()
