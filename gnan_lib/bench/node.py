@@ -57,7 +57,7 @@ def _rivals(
         makers["sparse-gat"] = makers["gat"]
     makers["gcn"] = lambda: build_model("deep-gcn", NODE_METHODS["deep-gcn"].defaults, problem)
     rivals = {
-        name: epochs(makers[name](), problem if name == "gcn" else plain, settings)
+        name: epochs(makers[name](), problem if name == "gcn" else plain, settings, ahead=1)
         for name in names.split()
     }
     for training in rivals.values():
@@ -78,7 +78,9 @@ def race_training(
             attend(model.layers, problem.edge_index, problem.nodes)
 
     set_up = seconds(prepare, device)
-    ours, others = epochs(models[0], problem, settings), _rivals(rivals, method, settings, problem)
+    # A lap must be one epoch's work, so neither side runs ahead on a GPU.
+    ours = epochs(models[0], problem, settings, ahead=1)
+    others = _rivals(rivals, method, settings, problem)
     laps: dict[str, list[float]] = {name: [] for name in ("ours", *others)}
     stopping, between = Stopping(100), -(-length // RIVAL_TURNS) or 100
     for epoch in range(length or settings["max_epochs"]):

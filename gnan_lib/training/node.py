@@ -62,11 +62,13 @@ def class_weights(labels: Tensor, classes: int) -> Tensor:
     return (sizes > 0) / (sizes.clamp(min=1) * sizes.count_nonzero())
 
 
-def epochs(model: nn.Module, problem: Problem, settings: Mapping[str, Any]) -> Iterator[Epoch]:
+def epochs(
+    model: nn.Module, problem: Problem, settings: Mapping[str, Any], ahead: int = AHEAD
+) -> Iterator[Epoch]:
     """Train with Adam for as long as the caller asks. No test label is read.
 
     With the setting ``balance``, every class counts alike in the losses and in the score. On a GPU
-    the model runs up to ``AHEAD`` epochs ahead of those that were asked for.
+    the model runs up to ``ahead`` epochs ahead of those that were asked for.
     """
     x, edge_index, train, val = problem.x, problem.edge_index, problem.train, problem.val
     train_labels, val_labels = problem.labels[train], problem.labels[val]
@@ -114,7 +116,7 @@ def epochs(model: nn.Module, problem: Problem, settings: Mapping[str, Any]) -> I
             _weights(model) if ahead > 1 else None,
         )
 
-    ahead, by_auc = 1 if jit.on_host(val) else AHEAD, settings.get("metric") == "roc_auc"
+    ahead, by_auc = 1 if jit.on_host(val) else ahead, settings.get("metric") == "roc_auc"
     while True:
         scores, *rest = zip(*(epoch() for _ in range(ahead)), strict=True)
         for (loss, right), logits, weights in zip(torch.stack(scores).tolist(), *rest, strict=True):

@@ -9,6 +9,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from gnan_lib.bench.node import RIVAL_TURNS, race_training
 from gnan_lib.datasets.generated import block_model
 from gnan_lib.kernels import jit
 from gnan_lib.methods import NODE_METHODS
@@ -101,6 +102,21 @@ def test_running_ahead_reports_the_same_epoch_and_weights(monkeypatch):
     assert len(found.history) % node.AHEAD
     assert (found.best_epoch, found.history) == (expected.best_epoch, expected.history)
     torch.testing.assert_close(found.model.state_dict(), expected.model.state_dict())
+
+
+def test_a_benchmarks_turn_on_a_device_trains_one_epoch(monkeypatch):
+    monkeypatch.setattr(jit, "on_host", lambda tensor: False)
+    _, problem, settings = training("gnan-k", {})
+    steps, adam = [], node._adam
+
+    def counted(*arguments):
+        optimiser = adam(*arguments)
+        optimiser.register_step_post_hook(lambda stepped, *_: steps.append(stepped))
+        return optimiser
+
+    monkeypatch.setattr(node, "_adam", counted)
+    race_training("exact", problem, "gnan-k", settings, 6, "gat")
+    assert sorted(Counter(steps).values()) == [1 + RIVAL_TURNS, 6]
 
 
 def test_a_graph_edited_on_its_device_is_noticed(monkeypatch):
