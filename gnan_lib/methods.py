@@ -139,7 +139,7 @@ NODE_METHODS = _by_name(
         given="problem",
         defaults=_GNAN | {"threshold": THRESHOLD},
         optional={"layers": 2, **_WEIGHTS},
-        revision=2,
+        revision=3,
     ),
     Method(
         "gnan-k",

@@ -70,6 +70,7 @@ def fill_lanes(graph: Any, rows: Any, order: int, terms: Any) -> Any:
     width = graph.stop[rows[-1]] - first
     step = width * LANES
     offsets, columns, weights = graph.offsets, graph.columns, graph.weights
+    ahead, last = np.uint64(32), np.uint64(len(columns) - 1)  # Unsigned, so never checked for sign.
     terms[:step], distances = 0, _distances(graph, rows, first, width, order)
     for index, row in enumerate(rows):
         terms[(row - first) * LANES + index] = 1
@@ -77,15 +78,14 @@ def fill_lanes(graph: Any, rows: Any, order: int, terms: Any) -> Any:
         previous = (term - 1) * step - first * LANES
         for column in range(width):
             product, here = widen(splat(terms, 0)), term * step + column * LANES
-            if distances[column] > term:
+            if distances[np.uint64(column)] > term:
                 store(terms, here, splat(terms, 0))
                 continue
-            for edge in range(offsets[first + column], offsets[first + column + 1]):
-                neighbour = np.int64(columns[np.uint64(edge)])
-                later = np.int64(columns[np.uint64(min(edge + 24, len(columns) - 1))])
-                prefetch(terms, previous + later * LANES)
-                earlier = widen(load(terms, previous + neighbour * LANES))
-                product = fma(earlier, weights[np.uint64(edge)], product)
+            begin, end = offsets[np.uint64(first + column)], offsets[np.uint64(first + column + 1)]
+            for edge in range(np.uint64(begin), np.uint64(end)):
+                prefetch(terms, previous + np.int64(columns[min(edge + ahead, last)]) * LANES)
+                earlier = widen(load(terms, previous + np.int64(columns[edge]) * LANES))
+                product = fma(earlier, weights[edge], product)
             if term > 1:
                 product = product + product - widen(load(terms, here - 2 * step))
             store(terms, here, narrow(product, terms))
@@ -93,11 +93,15 @@ def fill_lanes(graph: Any, rows: Any, order: int, terms: Any) -> Any:
 
 
 @jit.lean
-def wavelet(terms: Any, at: int, step: int, coefficients: Any, head: int) -> Any:
-    """ψ for sixteen pairs whose terms lie ``step`` apart. Every kernel rounds it this one way."""
+def wavelet(terms: Any, at: int, step: int, coefficients: Any, head: int, nearest: int) -> Any:
+    """ψ for sixteen pairs whose terms lie ``step`` apart, and are zero before ``nearest``.
+
+    Every kernel rounds it this one way.
+    """
     value = splat(terms, 0)
-    for term in range(coefficients.shape[1]):
-        value = fma(load(terms, at + term * step), coefficients[head, term], value)
+    for term in range(nearest, coefficients.shape[1]):
+        factor = coefficients[np.uint64(head), np.uint64(term)]
+        value = fma(load(terms, at + term * step), factor, value)
     return value
 
 
@@ -132,11 +136,3 @@ def fill_runs(graph: Any, first: int, terms: Any, distances: Any, count: int, ru
         store(runs, at, where(change > 0, length, 0))
         length = where(change == 0, length, 0) + 1
     store(runs, 0, length)
-
-
-@jit.serial
-def fill_all(graph: Any, order: int, places: Any, terms: Any, thread: int, threads: int) -> None:
-    """Every block's terms, block b's from ``places[b]`` on."""
-    for block in range(thread, len(places) - 1, threads):
-        rows = np.arange(block * LANES, min((block + 1) * LANES, len(graph.nodes)))
-        fill_lanes(graph, rows, order, terms[places[block] :])

@@ -42,7 +42,7 @@ from gnan_lib.kernels.simd import (
     where,
 )
 
-_BUCKETS, _SHIFT = 1024, 21
+BUCKETS, SHIFT = 1024, 21
 """Pairs are sorted only by the leading bits of a float32."""
 CHECKPOINTS = 11
 """Checkpoint j comes after 4 · 2^j tiles, or at the end of the list if that is sooner."""
@@ -136,6 +136,18 @@ def lowest_tie(last: Any, relative: Any, zero: Any) -> Any:
     return lowest if last < -zero else max(lowest, zero)
 
 
+@jit.lean
+def squared_radii(terms: Any, at: int, step: int, nearest: int, scales: Any) -> Any:
+    """Both, for sixteen pairs whose terms before ``nearest`` are zero. ``scales[i]`` is 1 / i."""
+    plain = summed = partial = splat(terms, 0)
+    for term in range(max(2, nearest), len(scales)):
+        value, scale = load(terms, term * step + at), scales[term]
+        partial = value - partial
+        one, other = value * (scale * scale), partial * scale
+        plain, summed = fma(one, one, plain), fma(other, other, summed)
+    return plain, summed
+
+
 @jit.serial
 def _measure(
     terms: Any, distances: Any, count: int, runs: Any, blends: Any, squares: Any, keys: Any
@@ -147,12 +159,7 @@ def _measure(
         if nearest >= count:
             store(keys, at, splat(keys, 0))
             continue
-        plain = summed = partial = splat(terms, 0)
-        for term in range(max(2, nearest), count):
-            value, scale = load(terms, term * step + at), scales[term]
-            partial = value - partial
-            one, other = value * (scale * scale), partial * scale
-            plain, summed = fma(one, one, plain), fma(other, other, summed)
+        plain, summed = squared_radii(terms, at, step, nearest, scales)
         near = within_reach(terms, at, step, 2 if nearest < 2 else 0)
         key = where(near, splat(terms, 1e30), fma(summed, load(blends, 0), plain) + 1e-30)
         wanted = (load(runs, at) > 0) & within_reach(
@@ -173,7 +180,7 @@ def _only_contenders(terms: Any, step: int, filters: Any, keys: Any) -> None:
         leaders[:] = -np.inf
         # Hubs come last and have the largest ψ, so going backwards raises the k-th soonest.
         for at in range(step - LANES, -1, -LANES):
-            value = wavelet(terms, at, step, coefficients, head)
+            value = wavelet(terms, at, step, coefficients, head, 0)
             value = where(load(keys, at) > 0, value, -np.inf)
             store(scores, at, value)
             if bits(value > load(leaders, (k - 1) * LANES)):
@@ -254,7 +261,7 @@ def fill(
     squares = aligned(tiles, 2 * size)
     outer = aligned(tiles, (count + 1) * 2 * LANES).reshape(count + 1, 2, LANES)
     keys, cuts = np.empty(size, np.float32), np.empty(LANES, np.int32)
-    leading, tally = keys.view(np.int32), np.empty((LANES, _BUCKETS), np.int64)
+    leading, tally = keys.view(np.int32), np.empty((LANES, BUCKETS), np.int64)
     blends = np.zeros(LANES, terms.dtype)
     flat, step_of_term = tiles.reshape(-1), np.uint64(LANES)
     for begin in range(thread * LANES, len(rows), threads * LANES):
@@ -274,12 +281,12 @@ def fill(
         for at in range(0, step, LANES):
             for index in range(LANES if bits(load(keys, at) > 0) else 0):
                 pair = np.uint64(at + index)
-                tally[index, np.uint64(leading[pair] >> _SHIFT)] += min(int(runs[pair]), copies)
+                tally[index, np.uint64(leading[pair] >> SHIFT)] += min(int(runs[pair]), copies)
         for index, row in enumerate(block):
-            used, bucket = 0, _BUCKETS - 1
+            used, bucket = 0, BUCKETS - 1
             while bucket and used + tally[index, bucket] <= rooms[begin + index]:
                 tally[index, bucket], used = free * LANES + used, used + tally[index, bucket]
-                cuts[index], bucket = bucket << _SHIFT, bucket - 1
+                cuts[index], bucket = bucket << SHIFT, bucket - 1
             first_tile[row], counts[row], complete[row] = free, used, not bucket
             free += (used + LANES - 1) // LANES
             radii[first_tile[row] : free] = 0
@@ -298,7 +305,7 @@ def fill(
             hits = bits(load(leading, at) >= load(cuts, 0))
             while hits:
                 index = first_lane(hits)
-                hits, bucket = hits & (hits - 1), leading[at + index] >> _SHIFT
+                hits, bucket = hits & (hits - 1), leading[at + index] >> SHIFT
                 for member in range(min(int(runs[at + index]), copies)):
                     entry = tally[index, bucket]
                     tally[index, bucket], tile = entry + 1, np.uint64(entry >> 4)

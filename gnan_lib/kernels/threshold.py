@@ -1,6 +1,7 @@
-"""Thresholded attention on a CPU, sixteen rows at a time. The backward pass recomputes the weights.
+"""Thresholded attention on a CPU, sixteen rows at a time.
 
-Everything is by position. ``values`` is ``[N, F]`` with F a whole number of vectors.
+An entry of a block (see ``columns``) is *live* for a head if any of its lanes passes. ``values`` is
+``[N, F]`` by position, with F a whole number of vectors.
 """
 
 from typing import Any, NamedTuple
@@ -8,180 +9,290 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gnan_lib.kernels import jit
-from gnan_lib.kernels.basis import aligned, fill_lanes, wavelet, within_reach
-from gnan_lib.kernels.simd import LANES, bits, chance, exp, fma, load, splat, store, total, where
+from gnan_lib.kernels.basis import ShiftedLaplacian, aligned, wavelet, within_reach
+from gnan_lib.kernels.columns import (
+    NEAREST,
+    OFFSET,
+    POSITION,
+    UNLISTED,
+    Columns,
+    every_column,
+    needed,
+)
+from gnan_lib.kernels.simd import (
+    LANES,
+    absolute,
+    bits,
+    chance,
+    exp,
+    fma,
+    how_many,
+    larger,
+    load,
+    prefetch,
+    splat,
+    store,
+    total,
+    where,
+)
 
-_ONE = np.uint64(1)  # Unsigned indices spare Numba its check for negative ones.
+UNKEPT = -1
+_CHUNK = 128
+"""Entries whose weights stay in the fastest cache while all the features go by."""
 
 
-class Job(NamedTuple):
-    """One pass over the basis.
+class Passing(NamedTuple):
+    """The pairs that pass under some heads, with their weights, as far as there is room for them.
 
     Attributes:
-        places: With ``kept_terms``, ``Basis.lanes``.
-        wavelets: Room to keep ψ for the next pass with this filter, or empty.
-        known: Whether an earlier pass has filled that room.
-        keep: One minus the dropout rate.
+        widest: The most columns that a block spans.
+        scanned: For each block, the entries to read, or ``UNLISTED``.
+        spans: ``[heads, blocks, 2]``. Where the live entries start, or ``UNKEPT``, and end.
+        weights: A vector for each of ``live``.
+        empty: ``[heads, N]``, the nodes with nothing above the threshold.
     """
 
-    places: np.ndarray
-    kept_terms: np.ndarray
-    wavelets: np.ndarray
-    known: bool
+    graph: ShiftedLaplacian
+    columns: Columns
+    widest: int
     coefficients: np.ndarray
-    values: np.ndarray
     threshold: float
-    seed: int
-    keep: float
+    scanned: np.ndarray
+    spans: np.ndarray
+    live: np.ndarray
+    weights: np.ndarray
+    empty: np.ndarray
 
 
 @jit.serial
-def _workspace(graph: Any, job: Any) -> Any:
-    """Room for one block: its terms, weights, weights after dropout, and live columns."""
-    heads, count = job.coefficients.shape
-    step = np.diff(job.places).max() // count
+def _workspace(passing: Any) -> Any:
+    """Room for one block: its terms and entries; then by head, weights, live entries and spans."""
+    (heads, count), widest = passing.coefficients.shape, passing.widest
     return (
-        aligned(graph.weights, 0 if job.kept_terms.size else count * step),
-        aligned(graph.weights, heads * step),
-        aligned(graph.weights, step),
-        np.empty((heads, step // LANES), np.int64),
-        np.empty(heads, np.int64),
+        aligned(passing.weights, count * widest * LANES),
+        np.empty((widest, 3), np.int32),
+        aligned(passing.weights, heads * widest * LANES),
+        np.empty((heads * widest, 3), np.int32),
+        np.empty((heads, 2), np.int64),
     )
 
 
 @jit.serial
-def _score(graph: Any, job: Any, block: int, workspace: Any) -> Any:
-    """For each head, list the columns where any of the block's rows passes, and their ψ."""
-    scratch, scores, _, live, lengths = workspace
-    coefficients, threshold = job.coefficients, job.threshold
+def _terms(passing: Any, block: int, workspace: Any) -> Any:
+    """A block's terms, their step, and the entries that may be live."""
+    columns, length = passing.columns, passing.scanned[block]
+    if length != UNLISTED:
+        entries = columns.entries[columns.firsts[block] : columns.firsts[block] + length]
+        return columns.terms[columns.places[block] :], LANES, entries
+    rows, (terms, entries) = columns.rows[block * LANES : (block + 1) * LANES], workspace[:2]
+    length, step = every_column(passing.graph, rows, passing.coefficients.shape[1], terms, entries)
+    return terms, step, entries[:length]
+
+
+@jit.serial
+def _weigh(passing: Any, block: int, source: Any, workspace: Any) -> None:
+    """Find each head's live entries and their softmax, in the workspace."""
+    (terms, step, entries), (weights, live, spans) = source, workspace[2:]
+    coefficients, threshold = passing.coefficients, passing.threshold
     heads, count = coefficients.shape
-    step = (job.places[block + 1] - job.places[block]) // count
-    if job.kept_terms.size:
-        terms = job.kept_terms[job.places[block] :]
-    else:
-        terms = scratch
-        rows = np.arange(block * LANES, min((block + 1) * LANES, len(graph.nodes)))
-        fill_lanes(graph, rows, count - 1, terms)
-    lengths[:] = 0
-    wavelets, known, first = job.wavelets, job.known, job.places[block] // count * heads
-    for column in range(step // LANES):
+    for head in range(heads):
+        spans[head] = head * passing.widest
+    for entry in range(len(entries)):
+        position, nearest, at = entries[entry, 0], entries[entry, 1], entries[entry, 2]
         for head in range(heads):
-            home = first + (column * heads + head) * LANES
-            if known:
-                value = load(wavelets, home)
-            else:
-                value = wavelet(terms, column * LANES, step, coefficients, head)
-                if wavelets.size:
-                    store(wavelets, home, value)
+            value = wavelet(terms, at, step, coefficients, head, nearest)
             passes = value > threshold
             if threshold < 0:
-                passes = passes & within_reach(terms, column * LANES, step, count)
-            length = np.uint64(lengths[head])
-            at = (head * live.shape[1] + np.int64(length)) * LANES
-            store(scores, at, where(passes, value, -np.inf))
-            live[head, length] = column
-            lengths[head] += bits(passes) != 0
-    return terms, step
+                passes = passes & within_reach(terms, at + nearest * step, step, count - nearest)
+            end = np.uint64(spans[head, 1])
+            store(weights, np.int64(end) * LANES, where(passes, value, -np.inf))
+            live[end, POSITION], live[end, NEAREST], live[end, OFFSET] = position, nearest, at
+            spans[head, 1] += bits(passes) != 0
+    rows = passing.columns.rows[block * LANES : (block + 1) * LANES]
+    for head in range(heads):
+        begin, end = spans[head, 0] * LANES, spans[head, 1] * LANES
+        peak, mass = splat(weights, -np.inf), splat(weights, 0)
+        for at in range(begin, end, LANES):
+            peak = larger(load(weights, at), peak)
+        for at in range(begin, end, LANES):
+            weight = where(load(weights, at) > -np.inf, exp(load(weights, at) - peak), 0)
+            store(weights, at, weight)
+            mass = mass + weight
+        scale = where(mass > 0, splat(weights, 1) / mass, 0)
+        for at in range(begin, end, LANES):
+            store(weights, at, load(weights, at) * scale)
+        for index, row in enumerate(rows):
+            passing.empty[head, passing.graph.nodes[row]] = not bits(mass > 0) >> index & 1
 
 
 @jit.serial
-def _softmax(job: Any, block: int, head: int, workspace: Any) -> int:
-    """Turn a head's ψ into weights, in place, and drop some. Returns the rows that have any."""
-    _, scores, dropped, live, lengths = workspace
-    begin = head * live.shape[1] * LANES
-    end = begin + lengths[head] * LANES
-    peak, mass = splat(scores, -np.inf), splat(scores, 0)
-    for at in range(begin, end, LANES):
-        peak = where(load(scores, at) > peak, load(scores, at), peak)
-    for at in range(begin, end, LANES):
-        weight = where(load(scores, at) > -np.inf, exp(load(scores, at) - peak), 0)
-        store(scores, at, weight)
-        mass = mass + weight
-    scale, keep = where(mass > 0, splat(scores, 1) / mass, 0), job.keep
-    seed = job.seed + (block * len(lengths) + head) * 0x9E3779B9
-    for entry in range(lengths[head]):
-        weight = load(scores, begin + entry * LANES) * scale
-        store(scores, begin + entry * LANES, weight)
+def choose(passing: Any, reaches: Any, thread: int, threads: int) -> None:
+    """Weigh every block, and keep the result while this thread's share of the room lasts."""
+    workspace, share = _workspace(passing), len(passing.live) // threads
+    (weights, live, spans), free = workspace[2:], thread * share
+    kept_weights, kept_live = passing.weights, passing.live
+    for block in range(thread, len(passing.scanned), threads):
+        passing.scanned[block] = needed(passing.columns, block, reaches, passing.threshold)
+        _weigh(passing, block, _terms(passing, block, workspace), workspace)
+        fits = free + spans[:, 1].sum() - spans[:, 0].sum() <= (thread + 1) * share
+        for head, (begin, end) in enumerate(spans):
+            passing.spans[head, block, 0] = free if fits else UNKEPT
+            for entry in range(begin, end if fits else 0):
+                store(kept_weights, free * LANES, load(weights, entry * LANES))
+                for field in range(3):
+                    kept_live[np.uint64(free), field] = live[np.uint64(entry), field]
+                free += 1
+            passing.spans[head, block, 1] = free
+
+
+@jit.serial
+def _weighed(passing: Any, block: int, source: Any, workspace: Any) -> Any:
+    """A block's weights, live entries and spans: those that were kept, or the same again."""
+    if passing.spans[0, block, 0] != UNKEPT:
+        return passing.weights, passing.live, passing.spans[:, block].copy()
+    made = _terms(passing, block, workspace) if source is None else source
+    _weigh(passing, block, made, workspace)
+    return workspace[2:]
+
+
+@jit.lean
+def _drop(weights: Any, live: Any, begin: int, end: int, seed: int, keep: float, out: Any) -> None:
+    for entry in range(begin, end):
+        weight = load(weights, entry * LANES)
         if keep < 1:
-            weight = where(chance(seed, live[head, entry], keep), weight * (1 / keep), 0)
-        store(dropped, entry * LANES, weight)
-    return int(bits(mass > 0))
+            stays = chance(seed, live[np.uint64(entry), POSITION], keep)
+            weight = where(stays, weight * (1 / keep), 0)
+        store(out, (entry - begin) * LANES, weight)
+
+
+@jit.lean
+def _seed(passing: Any, seed: int, block: int, head: int) -> int:
+    return seed + (block * len(passing.spans) + head) * 0x9E3779B9
+
+
+@jit.lean
+def _eight(array: Any, at: int, step: int) -> Any:
+    """Eight vectors, which a loop can keep in registers."""
+    a, b, c, d = at, at + 2 * step, at + 4 * step, at + 6 * step
+    low = load(array, a), load(array, a + step), load(array, b), load(array, b + step)
+    return (*low, load(array, c), load(array, c + step), load(array, d), load(array, d + step))
+
+
+@jit.lean
+def _scalars(array: Any, at: int) -> Any:
+    u, a = np.uint64, array
+    low = a[u(at)], a[u(at + 1)], a[u(at + 2)], a[u(at + 3)]
+    return (*low, a[u(at + 4)], a[u(at + 5)], a[u(at + 6)], a[u(at + 7)])
+
+
+@jit.lean
+def _combine(vectors: Any, scalars: Any, at: int, start: Any) -> Any:
+    for index in range(8):
+        start = fma(vectors[index], scalars[np.uint64(at + index)], start)
+    return start
 
 
 @jit.serial
-def forward(graph: Any, job: Any, out: Any, empty: Any, thread: int, threads: int) -> None:
-    """Fill ``out[node, head, f]``, and mark the rows with nothing above the threshold."""
-    workspace = _workspace(graph, job)
-    _, _, dropped, live, lengths = workspace
-    values, (nodes, heads, features) = job.values, out.shape
-    sums = aligned(graph.weights, values.shape[1] * LANES)
-    for block in range(thread, len(job.places) - 1, threads):
-        _score(graph, job, block, workspace)
-        first = graph.start[block * LANES]
+def forward(passing: Any, job: Any, out: Any, thread: int, threads: int) -> None:
+    """Fill ``out[node, head, f]``. The job is values, and dropout's seed and chance of keeping."""
+    (values, seed, keep), (_, heads, features) = job, out.shape
+    workspace, width, flat = _workspace(passing), values.shape[1], values.reshape(-1)
+    sums, dropped = aligned(values, width * LANES), aligned(values, _CHUNK * LANES)
+    for block in range(thread, len(passing.scanned), threads):
+        weights, live, spans = _weighed(passing, block, None, workspace)
+        rows = passing.columns.rows[block * LANES : (block + 1) * LANES]
         for head in range(heads):
-            attending = _softmax(job, block, head, workspace)
-            for f in range(0, features, 8):
-                s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(values, 0)
-                for entry in range(lengths[head]):
-                    w, u = load(dropped, entry * LANES), np.uint64(first + live[head, entry])
-                    s0, s1 = fma(w, values[u, f], s0), fma(w, values[u, f + 1], s1)
-                    s2, s3 = fma(w, values[u, f + 2], s2), fma(w, values[u, f + 3], s3)
-                    s4, s5 = fma(w, values[u, f + 4], s4), fma(w, values[u, f + 5], s5)
-                    s6, s7 = fma(w, values[u, f + 6], s6), fma(w, values[u, f + 7], s7)
-                for offset, vector in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
-                    store(sums, (f + offset) * LANES, vector)
-            for index in range(min(LANES, nodes - block * LANES)):
-                node = graph.nodes[block * LANES + index]
-                empty[node, head] = not attending >> index & 1
+            sums[:], own_seed = 0, _seed(passing, seed, block, head)
+            for begin in range(spans[head, 0], spans[head, 1], _CHUNK):
+                end = min(begin + _CHUNK, spans[head, 1])
+                _drop(weights, live, begin, end, own_seed, keep, dropped)
+                for f in range(0, features, 8):
+                    s0, s1, s2, s3, s4, s5, s6, s7 = _eight(sums, f * LANES, LANES)
+                    for entry in range(begin, end):
+                        w = load(dropped, (entry - begin) * LANES)
+                        v = _scalars(flat, live[np.uint64(entry), POSITION] * width + f)
+                        s0, s1, s2 = fma(w, v[0], s0), fma(w, v[1], s1), fma(w, v[2], s2)
+                        s3, s4, s5 = fma(w, v[3], s3), fma(w, v[4], s4), fma(w, v[5], s5)
+                        s6, s7 = fma(w, v[6], s6), fma(w, v[7], s7)
+                    for offset, vector in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
+                        store(sums, (f + offset) * LANES, vector)
+            for index, row in enumerate(rows):
+                node = np.uint64(passing.graph.nodes[row])
                 for f in range(features):
                     out[node, head, f] = sums[f * LANES + index]
 
 
 @jit.serial
-def backward(graph: Any, job: Any, grad: Any, sums: Any, thread: int, threads: int) -> None:
+def backward(passing: Any, job: Any, grad: Any, sums: Any, thread: int, threads: int) -> None:
     """Add the gradients of the values and of the coefficients to ``sums``, a copy a thread."""
-    workspace = _workspace(graph, job)
-    _, weights, dropped, live, lengths = workspace
-    values, (nodes, heads, features) = job.values, grad.shape
-    width, count = values.shape[1], job.coefficients.shape[1]
+    (values, seed, keep), (_, heads, features) = job, grad.shape
+    workspace, width, flat = _workspace(passing), values.shape[1], values.reshape(-1)
     value_grad, coefficient_grad = sums[0][thread], sums[1][thread]
-    by_row, by_feature = (
-        aligned(graph.weights, width * LANES),
-        aligned(graph.weights, width * LANES),
-    )
-    for block in range(thread, len(job.places) - 1, threads):
-        terms, step = _score(graph, job, block, workspace)
-        first = graph.start[block * LANES]
+    by_row, by_feature = aligned(values, width * LANES), aligned(values, width * LANES)
+    dropped, pulls = aligned(values, _CHUNK * LANES), aligned(values, passing.widest * LANES)
+    count = passing.coefficients.shape[1]
+    by_term = aligned(values, count * LANES)
+    for block in range(thread, len(passing.scanned), threads):
+        terms, step, _ = source = _terms(passing, block, workspace)
+        weights, live, spans = _weighed(passing, block, source, workspace)
+        rows = passing.columns.rows[block * LANES : (block + 1) * LANES]
         for head in range(heads):
-            _softmax(job, block, head, workspace)
-            by_row[:], by_feature[:] = 0, 0
-            for index in range(min(LANES, nodes - block * LANES)):
+            by_row[:], by_feature[:], by_term[:] = 0, 0, 0
+            for index, row in enumerate(rows):
+                node = np.uint64(passing.graph.nodes[row])
                 for f in range(features):
-                    upstream = grad[graph.nodes[block * LANES + index], head, f]
-                    by_row[index * width + f] = by_feature[f * LANES + index] = upstream
-            average = splat(values, 0)
-            for entry in range(lengths[head]):
-                u = first + live[head, entry]
+                    by_row[index * width + f] = by_feature[f * LANES + index] = grad[node, head, f]
+            (first, last), average = spans[head], splat(values, 0)
+            for begin in range(first, last, _CHUNK):
+                end = min(begin + _CHUNK, last)
+                _drop(weights, live, begin, end, _seed(passing, seed, block, head), keep, dropped)
                 for f in range(0, width, LANES):
-                    even, odd = load(value_grad, u * width + f), splat(values, 0)
-                    for index in range(0, LANES, 2):
-                        at = np.uint64(entry * LANES + index)
-                        even = fma(load(by_row, index * width + f), dropped[at], even)
-                        odd = fma(load(by_row, (index + 1) * width + f), dropped[at + _ONE], odd)
-                    store(value_grad, u * width + f, even + odd)
-                even = odd = splat(values, 0)
-                for f in range(0, features, 2):
-                    even = fma(load(by_feature, f * LANES), values[np.uint64(u), f], even)
-                    odd = fma(load(by_feature, (f + 1) * LANES), values[np.uint64(u), f + 1], odd)
-                pull = (even + odd) * load(dropped, entry * LANES)
-                store(dropped, entry * LANES, pull)
-                average = average + pull
-            for entry in range(lengths[head]):  # Through the softmax, to the gradient of ψ.
-                weight = load(weights, (head * live.shape[1] + entry) * LANES)
-                store(dropped, entry * LANES, load(dropped, entry * LANES) - weight * average)
+                    upper, lower = _eight(by_row, f, width), _eight(by_row, 8 * width + f, width)
+                    for entry in range(begin, end):
+                        at = live[np.uint64(entry), POSITION] * width + f
+                        own = (entry - begin) * LANES
+                        one = _combine(upper, dropped, own, load(value_grad, at))
+                        store(value_grad, at, _combine(lower, dropped, own + 8, one))
+                for f in range(0, features, 8):
+                    upstream = _eight(by_feature, f * LANES, LANES)
+                    for entry in range(begin, end):
+                        at = live[np.uint64(entry), POSITION] * width + f
+                        own = (entry - first) * LANES
+                        pull = load(pulls, own) if f else splat(values, 0)
+                        store(pulls, own, _combine(upstream, flat, at, pull))
+                for entry in range(begin, end):
+                    own = (entry - first) * LANES
+                    pull = load(pulls, own) * load(dropped, (entry - begin) * LANES)
+                    store(pulls, own, pull)
+                    average = average + pull
+            for entry in range(first, last):  # Through the softmax, to ψ and then its coefficients.
+                pull = load(pulls, (entry - first) * LANES) - load(weights, entry * LANES) * average
+                at = live[np.uint64(entry), OFFSET]
+                later = live[np.uint64(min(entry + 6, last - 1)), OFFSET]
+                for term in range(live[np.uint64(entry), NEAREST], count):
+                    prefetch(terms, later + term * step)
+                    product = fma(pull, load(terms, at + term * step), load(by_term, term * LANES))
+                    store(by_term, term * LANES, product)
             for term in range(count):
-                product = splat(values, 0)
-                for entry in range(lengths[head]):
-                    basis = load(terms, term * step + live[head, entry] * LANES)
-                    product = fma(load(dropped, entry * LANES), basis, product)
-                coefficient_grad[head, term] += total(product)
+                coefficient_grad[head, term] += total(load(by_term, term * LANES))
+
+
+@jit.serial
+def summarise(passing: Any, thread: int, threads: int) -> Any:
+    """For each head, the sum of the weights at each distance, and last the number of pairs."""
+    workspace, (heads, count) = _workspace(passing), passing.coefficients.shape
+    sums = np.zeros((heads, count + 1))
+    for block in range(thread, len(passing.scanned), threads):
+        terms, step, _ = source = _terms(passing, block, workspace)
+        weights, live, spans = _weighed(passing, block, source, workspace)
+        for head in range(heads):
+            for entry in range(spans[head, 0], spans[head, 1]):
+                left = load(weights, entry * LANES)
+                sums[head, count] += how_many(left > 0)
+                for term in range(live[entry, NEAREST], count):
+                    reached = absolute(load(terms, live[entry, OFFSET] + term * step)) > 0
+                    here = where(reached, left, 0)
+                    sums[head, term] += total(here)
+                    if not bits((left := left - here) > 0):
+                        break
+    return sums

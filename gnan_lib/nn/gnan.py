@@ -3,7 +3,9 @@
 import copy
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -20,7 +22,7 @@ from gnan_lib.spectral.cache import GraphCache, KnownGraph
 from gnan_lib.spectral.eigen import DenseAttention, Spectrum
 from gnan_lib.spectral.filters import MLPFilter, chebyshev_coefficients, without_noise
 from gnan_lib.spectral.gather import Features, drop_features, sparse_if_faster
-from gnan_lib.spectral.threshold import ThresholdAttention
+from gnan_lib.spectral.threshold import Sieve, ThresholdAttention
 from gnan_lib.spectral.topk import Selector, candidate_list
 
 untraced: Any = torch.compiler.disable  # torch.compile cannot follow Numba or the graph cache.
@@ -303,13 +305,22 @@ def attend(
         filters, heads = [layer.coefficients() for layer in layers], [c.heads for c in layers]
         joined = torch.cat(filters)
         if basis := lead._blocks(graph, joined):
-            kept: list[dict[Any, Any]] = [{} for _ in filters]
-            if jit.on_host(joined):  # Comparing two filters would wait for a device.
-                kept = latest((basis, lead.k, *heads), joined, lambda _: kept)
-            rule: Any = DenseTopK if lead.k else ThresholdAttention
-            limit = lead.k or lead.threshold
+
+            def shared(make: Callable[[Tensor], Any]) -> Any:
+                if not jit.on_host(joined):  # Comparing two filters would wait for a device.
+                    return make(joined)
+                return latest((basis, lead.k, lead.threshold, *heads), joined, make)
+
+            if lead.k:
+                kept = shared(lambda _: [{} for _ in filters])
+                return [
+                    DenseTopK(basis, c, given.batch, own, lead.k)
+                    for c, own in zip(filters, kept, strict=True)
+                ]
+            sieve = shared(partial(Sieve, basis, threshold=lead.threshold))
             return [
-                rule(basis, c, given.batch, k, limit) for c, k in zip(filters, kept, strict=True)
+                ThresholdAttention(basis, c, given.batch, sieve, slice(end - len(c), end))
+                for c, end in zip(filters, accumulate(heads), strict=True)
             ]
 
         selector, training = lead._selector(graph), joined.requires_grad

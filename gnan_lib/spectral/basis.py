@@ -12,12 +12,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gnan_lib.kernels import columns as column_kernels
 from gnan_lib.kernels import jit
-from gnan_lib.kernels.basis import ShiftedLaplacian, fill_all
+from gnan_lib.kernels.basis import ShiftedLaplacian
 from gnan_lib.kernels.shortlist import Shortlist
 from gnan_lib.kernels.simd import LANES
 from gnan_lib.spectral.gather import weighted_gather
-from gnan_lib.spectral.laplacian import shifted_laplacian
+from gnan_lib.spectral.laplacian import neighbourly_order, shifted_laplacian
 
 MAX_COMPONENT = 50_000
 """Exact attention scores every pair within a component, so its cost is quadratic in this."""
@@ -99,15 +100,31 @@ class Basis:
         return size // self.dtype.itemsize
 
     @cached_property
-    def lanes(self) -> tuple[np.ndarray, np.ndarray]:
-        """For kernels: where each block's terms start, and all terms (none if over budget)."""
-        sizes = lane_widths(self.graph, np.arange(self.num_nodes)) * LANES * (self.order + 1)
-        places = np.concatenate([[0], sizes.cumsum()])
-        if places[-1] > self.budget:
-            return places, self.graph.weights[:0]
-        terms = jit.empty(places[-1], like=torch.from_numpy(self.graph.weights)).numpy()
-        jit.spread(fill_all, jit.threads(len(sizes)), self.graph, self.order, places, terms)
-        return places, terms
+    def column_lists(self) -> column_kernels.Columns:
+        """For thresholds: each block's largest columns, or all if they fit the budget.
+
+        A block's rows lie near each other, so that they share those columns.
+        """
+        rows, count = neighbourly_order(self.graph), self.order + 1
+        rows = rows[np.lexsort((rows, np.arange(len(rows)) // LANES))]
+        widths = entries = lane_widths(self.graph, rows)
+        if widths.sum() * count * LANES > self.budget:
+            entries = np.minimum(widths, self.budget // (count * LANES * len(widths)))
+        # An entry's leading terms are zero and take no room, so more entries than that may fit.
+        firsts = np.append(0, (np.minimum(widths, 2 * entries) + 1).cumsum())
+        places, like = np.append(0, entries.cumsum()) * count * LANES, torch.empty(0).to(self.dtype)
+        lists = column_kernels.Columns(
+            rows,
+            firsts,
+            np.empty_like(widths),
+            np.empty((firsts[-1], 3), np.int32),
+            np.empty((firsts[-1], 2), self.graph.weights.dtype),
+            places,
+            jit.empty(places[-1], like=like).numpy(),
+        )
+        threads = jit.threads(len(widths))
+        jit.spread(column_kernels.fill, threads, self.graph, lists, count, widths.max())
+        return lists
 
     def split(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         """Sorted positions in runs that each make a block of bounded size."""

@@ -35,16 +35,11 @@ def graph_means(values: Tensor, batch: Tensor | None) -> Tensor:
 
 @dataclass(frozen=True)
 class BlockAttention:
-    """What the two rules share.
-
-    Attributes:
-        kept: Where a pass may leave what saves the next one work, for as long as the filter lasts.
-    """
+    """What the two rules share."""
 
     basis: Basis
     coefficients: Tensor
     batch: Tensor | None
-    kept: dict[Any, Any]
 
     def _weigh(
         self, values: Tensor, block: Block, part: int | None
@@ -123,8 +118,13 @@ class BlockAttention:
 
 @dataclass(frozen=True)
 class DenseTopK(BlockAttention):
-    """GNAN-K. It differs from the kernels only in that dropout takes tied nodes one by one."""
+    """GNAN-K. It differs from the kernels only in that dropout takes tied nodes one by one.
 
+    Attributes:
+        kept: Where a pass leaves what saves the next one work, for as long as the filter lasts.
+    """
+
+    kept: dict[Any, Any]
     k: int
 
     def _weigh(

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 import torch
-from scipy.sparse.csgraph import breadth_first_order, connected_components
+from scipy.sparse import csgraph
 from torch import Tensor
 
 from gnan_lib.kernels.basis import ShiftedLaplacian
@@ -78,7 +78,7 @@ def _arranged(adjacency: sp.csr_array, component: np.ndarray) -> tuple[np.ndarra
     columns, offsets = np.append(adjacency.indices, hubs), np.append(adjacency.indptr, 0)
     offsets[-1] = len(columns)
     joined = sp.csr_array((np.ones(len(columns)), columns, offsets), (count + 1, count + 1))
-    order, parent = breadth_first_order(joined, count)
+    order, parent = csgraph.breadth_first_order(joined, count)
     twins = _around(adjacency, _scrambled(np.arange(count, dtype=np.uint64)))
     nodes = np.lexsort((twins, order.argsort()[parent[:count]], colour, degree, component))
     return nodes, colour[nodes]
@@ -89,7 +89,7 @@ def shifted_laplacian(
 ) -> ShiftedLaplacian:
     """Build it from any edge list, as :func:`undirected` reads one."""
     adjacency = undirected(edge_index, num_nodes, edge_weight)
-    _, component = connected_components(adjacency, directed=False)
+    _, component = csgraph.connected_components(adjacency, directed=False)
     nodes, colour = _arranged(adjacency, component)
     adjacency = adjacency[nodes][:, nodes].sorted_indices()
     degree = adjacency.sum(1)
@@ -107,6 +107,17 @@ def shifted_laplacian(
         stop=stop,
         alike=np.repeat(changes, np.diff(changes, prepend=0)),
     )
+
+
+def neighbourly_order(graph: ShiftedLaplacian) -> np.ndarray:
+    """All positions, by component, and within one along a tree of its strongest edges."""
+    shape, firsts = (len(graph.nodes),) * 2, np.unique(graph.start)
+    bridges = sp.csr_array((np.ones(len(firsts) - 1), (firsts[:-1], firsts[1:])), shape)
+    joined = sp.csr_array((graph.weights, graph.columns, graph.offsets), shape) + bridges
+    joined.indices, joined.indptr = joined.indices.astype(np.int32), joined.indptr.astype(np.int32)
+    order, _ = csgraph.depth_first_order(csgraph.minimum_spanning_tree(joined), 0, directed=False)
+    grouped: np.ndarray = order[graph.start[order].argsort(stable=True)].astype(np.int64)
+    return grouped
 
 
 def dense_laplacian(

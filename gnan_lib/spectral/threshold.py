@@ -1,78 +1,124 @@
 """GNAN-T: a softmax over every pair whose ψ exceeds a threshold."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from gnan_lib.kernels import jit
-from gnan_lib.kernels import threshold as threshold_kernels
-from gnan_lib.spectral.basis import Block
+from gnan_lib.kernels import threshold as kernels
+from gnan_lib.kernels.shortlist import reaches
+from gnan_lib.kernels.simd import LANES
+from gnan_lib.spectral.attention import Summary
+from gnan_lib.spectral.basis import Basis, Block, lane_widths
 from gnan_lib.spectral.blocks import BlockAttention, softmax_over
 from gnan_lib.spectral.gather import pad_lanes
 
 
-class _ThresholdKernels(torch.autograd.Function):
+@dataclass(frozen=True)
+class Sieve:
+    """A threshold on all layers' filters, which the kernels apply in one pass when first asked."""
+
+    basis: Basis
+    coefficients: Tensor
+    threshold: float
+
+    @cached_property
+    def _passing(self) -> kernels.Passing:
+        basis, given, heads = self.basis, jit.array(self.coefficients), len(self.coefficients)
+        widths = lane_widths(basis.graph, basis.column_lists.rows)
+        room = min(heads * int(widths.sum()), basis.budget // LANES)
+        passing = kernels.Passing(
+            basis.graph,
+            basis.column_lists,
+            int(widths.max()),
+            given,
+            float(self.threshold),
+            np.empty_like(widths),
+            np.empty((heads, len(widths), 2), np.int64),
+            np.empty((room, 3), np.int32),
+            jit.empty(room * LANES, like=self.coefficients).numpy(),
+            np.empty((heads, basis.num_nodes), bool),
+        )
+        jit.spread(kernels.choose, jit.threads(len(widths)), passing, reaches(given))
+        return passing
+
+    def passing(self, heads: slice) -> kernels.Passing:
+        """What passes under some of the heads."""
+        whole = self._passing
+        names = "coefficients", "spans", "empty"
+        return whole._replace(**{name: getattr(whole, name)[heads] for name in names})
+
+
+class _Sums(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any, coefficients: Tensor, values: Tensor, attention: "ThresholdAttention", drop: float
-    ) -> tuple[Tensor, Tensor]:
-        basis, kept, (heads, count) = attention.basis, attention.kept, coefficients.shape
-        places, terms = basis.lanes
-        room = terms.size // count * heads if 3 * heads <= count else 0
-        job = threshold_kernels.Job(
-            places,
-            terms,
-            kept["wavelets"] if kept else jit.empty(room, like=values).numpy(),
-            bool(kept) and room > 0,
-            jit.array(coefficients),
-            jit.array(pad_lanes(values[basis.nodes])),
-            float(attention.threshold),
-            jit.seed() if drop else 0,
-            1.0 - drop,
-        )
-        out = values.new_empty(len(values), heads, values.size(1))
-        empty = torch.empty(out.shape[:2], dtype=torch.bool)
-        threads = jit.threads(len(places) - 1)
-        jit.spread(threshold_kernels.forward, threads, basis.graph, job, out.numpy(), empty.numpy())
-        kept["wavelets"] = job.wavelets
-        ctx.basis, ctx.job = basis, job._replace(known=room > 0)
-        ctx.mark_non_differentiable(empty)
-        return out, empty
+    ) -> Tensor:
+        ctx.basis, ctx.passing = basis, passing = attention.basis, attention.passing
+        ctx.job = jit.array(pad_lanes(values[basis.nodes])), jit.seed() if drop else 0, 1.0 - drop
+        out = jit.empty(len(values), len(coefficients), values.size(1), like=values)
+        threads = jit.threads(len(passing.scanned))
+        jit.spread(kernels.forward, threads, passing, ctx.job, out.numpy())
+        return out
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor, Tensor, None, None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None, None]:
         if torch.is_grad_enabled():
             raise RuntimeError(
                 "Attention by threshold has no second-order gradients on a CPU, so it cannot be "
                 "differentiated with create_graph=True. Top-k attention can."
             )
-        basis, job = ctx.basis, ctx.job
-        threads = jit.threads(len(job.places) - 1)
-        values = grad.new_zeros(threads, *job.values.shape)
-        coefficients = torch.zeros(threads, *job.coefficients.shape, dtype=torch.float64)
+        passing, job = ctx.passing, ctx.job
+        threads = jit.threads(len(passing.scanned))
+        values = grad.new_zeros(threads, *job[0].shape)
+        coefficients = torch.zeros(threads, *passing.coefficients.shape, dtype=torch.float64)
         sums = values.numpy(), coefficients.numpy()
-        jit.spread(threshold_kernels.backward, threads, basis.graph, job, jit.array(grad), sums)
-        value_grad = values.sum(0)[basis.positions, : grad.size(2)]
+        jit.spread(kernels.backward, threads, passing, job, jit.array(grad), sums)
+        value_grad = values.sum(0)[ctx.basis.positions, : grad.size(2)]
         return coefficients.sum(0).to(grad.dtype), value_grad, None, None
 
 
 @dataclass(frozen=True)
 class ThresholdAttention(BlockAttention):
-    """A node with nothing above the threshold attends uniformly to its own graph."""
+    """A node with nothing above the threshold attends uniformly to its own graph.
 
-    threshold: float
+    Attributes:
+        heads: Which of the sieve's are this layer's.
+    """
+
+    sieve: Sieve
+    heads: slice
+
+    @property
+    def passing(self) -> kernels.Passing:
+        return self.sieve.passing(self.heads)
 
     def _weigh(
         self, values: Tensor, block: Block, part: int | None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        kept = values > self.threshold
-        if self.threshold < 0:
+        kept = values > self.sieve.threshold
+        if self.sieve.threshold < 0:
             kept &= ~block.beyond
         return *softmax_over(values, kept), kept
 
     def _sums(self, values: Tensor, drop: float) -> tuple[Tensor, Tensor]:
-        if jit.compiled(values, len(values)):
-            return _ThresholdKernels.apply(self.coefficients, values, self, drop)  # type: ignore[no-any-return]
-        return super()._sums(values, drop)
+        if not jit.compiled(values, len(values)):
+            return super()._sums(values, drop)
+        empty = torch.from_numpy(self.passing.empty).T
+        return _Sums.apply(self.coefficients, values, self, drop), empty
+
+    def summary(self) -> Summary:
+        nodes = self.basis.num_nodes
+        if not jit.compiled(self.coefficients, nodes):
+            return super().summary()
+        passing = self.passing
+        sums = sum(jit.spread(kernels.summarise, jit.threads(len(passing.scanned)), passing))
+        means, uniform = (
+            torch.from_numpy(each).to(self.coefficients)
+            for each in (sums / nodes, passing.empty.mean(1))
+        )
+        return Summary(means[:, :-1], uniform, means[:, -1] / nodes + uniform)

@@ -11,7 +11,7 @@ from dataclasses import replace
 from gnan_lib.study.spec import RunSpec
 
 WAITING = {
-    *("cora", "citeseer", "pubmed", "chameleon", "actor", "minesweeper", "physics"),
+    *("pubmed", "actor", "minesweeper", "physics"),
     *("chameleon-filtered", "squirrel-filtered", "dd", "nci1", "nci109"),
     *("cornell", "cornell-2022", "texas", "wisconsin"),
 }

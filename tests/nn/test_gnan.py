@@ -17,6 +17,7 @@ from gnan_lib.nn.gnan import attend
 from gnan_lib.spectral import basis, blocks, topk
 from gnan_lib.spectral.attention import TopKAttention
 from gnan_lib.spectral.filters import HeatFilter
+from gnan_lib.spectral.threshold import Sieve, ThresholdAttention
 
 RULES = [{"k": 4}, {"threshold": 1e-3}]
 
@@ -408,3 +409,42 @@ def test_bad_inputs_are_named():
             conv(*arguments)
     with pytest.raises(ValueError, match="one column a head"):
         GNANConv(4, 4, heads=2, filter=HeatFilter([1]))(x, edge_index)
+
+
+@pytest.mark.parametrize("budget", [400_000, 10**8])
+def test_column_lists_that_stop_early_or_run_out_lose_no_pair(monkeypatch, budget):
+    monkeypatch.setattr(basis.Basis, "budget", budget)
+    edge_index = edges_of(nx.powerlaw_cluster_graph(400, 2, 0.3, seed=0))
+    graph, values = basis.Basis(edge_index, 400, 8, torch.float64), torch.randn(400, 3).double()
+    early = mixed = 0
+    for trial, threshold in enumerate(torch.logspace(-4, -1, 16).tolist()):
+        series = torch.randn(5, 9).double() / torch.arange(1, 10) ** 3
+        if trial % 2:  # As under a filter that bends near λ = 0.
+            series = series.abs() * (-1) ** torch.arange(9)
+        sieve, outcomes = Sieve(graph, series.requires_grad_(), threshold), []
+        for small in (0, 400):  # The kernels, then dense tensor code.
+            monkeypatch.setattr(jit, "SMALL", small)
+            attention = ThresholdAttention(graph, series, None, sieve, slice(None))
+            out = attention.aggregate(values, 0)
+            outcomes.append([out, *torch.autograd.grad(out.square().sum(), series)])
+        assert_close(*outcomes)
+        scanned = attention.passing.scanned
+        early += ((scanned >= 0) & (scanned < graph.column_lists.counts)).any()
+        mixed += 0 < (scanned < 0).mean() < 1
+    assert early > 3
+    assert bool(mixed) == (budget < 10**8)
+
+
+def test_a_thresholds_dropout_and_gradients_do_not_depend_on_the_room_for_weights(monkeypatch):
+    edge_index, x = oracle.messy_graph(200, 700, 3), torch.randn(200, 6).double()
+    conv, outcomes = layer(threshold=1e-4, dropout=0.4), []
+    for room in (10**8, 0):
+        each = copy.deepcopy(conv)
+        (attention,) = attend([each], edge_index, 200)
+        assert attention.basis.column_lists.counts.all()
+        attention.basis.budget = room
+        torch.manual_seed(0)
+        out = each(x, edge_index)
+        assert (attention.passing.spans[..., 0] < 0).all() == (not room)
+        outcomes.append([out, *torch.autograd.grad(out.square().sum(), [*each.parameters()])])
+    assert_close(*outcomes, rtol=0, atol=0)

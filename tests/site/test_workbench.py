@@ -95,6 +95,7 @@ def test_an_interrupted_cell_leaves_a_stopped_run_under_its_own_name(bench):
         if "epoch 1:" in change["new"]:
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     bench.status.observe(interrupt, "value")
     with pytest.raises(KeyboardInterrupt):
         bench.train("generated", "mlp", **ENDLESS)

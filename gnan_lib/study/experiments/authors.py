@@ -27,7 +27,7 @@ METHOD = "gnan-2hop"
 REVISION = 1
 PAPER_GRAPH = "citeseer"
 _PUBLISHED_HEAD_RUNS = {"cora": 1, "citeseer": 1, "pubmed": 0}
-_PUBLISHED_REACH = {"gnan-k": PAPER_GRAPHS, "gnan-t": WEBKB}
+_PUBLISHED_REACH = {"gnan-k": PAPER_GRAPHS, "gnan-t": set(PAPER_GRAPHS) - {"pubmed"}}
 
 _CITATION_WEIGHTS = {
     "cora": ("best_Cora_lt_zero_gpu", 16),
@@ -173,7 +173,7 @@ def ladder(
             changes |= change
             (cell,) = node_classification(profile, graph, METHOD, count, changes)
             cells.append(replace(cell, method=label))
-        (printed,) = node_classification(profile, graph, "gnan-t", count)
+        (printed,) = node_classification(profile, graph, "gnan-t", count, rungs["threshold"])
         cells.append(replace(printed, method="loop"))
     return cells
 

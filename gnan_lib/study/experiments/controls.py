@@ -1,11 +1,10 @@
 """Experiments of our own that ask whether GNAN's spectral attention does the work."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from gnan_lib.choices import Names, check_choice, names
 from gnan_lib.datasets.table import UNPINNED
-from gnan_lib.methods import NODE_METHODS, THRESHOLD
+from gnan_lib.methods import NODE_METHODS
 from gnan_lib.study.experiments.gnan import band_ablation, node_classification
 from gnan_lib.study.experiments.node_settings import (
     GNANS,
@@ -49,21 +48,6 @@ def controls(
     return cells
 
 
-def coarser_threshold(
-    profile: str = "published",
-    thresholds: Sequence[float] = (THRESHOLD, 1e-3),
-    runs: int | None = None,
-) -> list[Cell]:
-    """GNAN-T where it falls far short of the paper, labelled by threshold."""
-    graphs = "texas" if profile == "quick" else "cora,chameleon"
-    return [
-        replace(cell, method=f"{threshold:g}")
-        for graph, count in _plan(profile, graphs, runs).items()
-        for threshold in thresholds
-        for cell in node_classification(profile, graph, "gnan-t", count, {"threshold": threshold})
-    ]
-
-
 def halves_at_test_time(
     profile: str = "published", graphs: Names | None = None, runs: int | None = None
 ) -> list[Cell]:
@@ -97,7 +81,6 @@ def homophily_sweep(
 
 EXPERIMENTS = {
     "controls": controls,
-    "controls-threshold": coarser_threshold,
     "controls-halves": halves_at_test_time,
     "controls-homophily": homophily_sweep,
 }

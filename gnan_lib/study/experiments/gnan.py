@@ -12,16 +12,17 @@ from gnan_lib.study.experiments.node_settings import (
     GNANS,
     GRAPHS,
     METHODS,
-    PAPER_GRAPHS,
     TWO_HOP,
     WEBKB,
     adjustable,
     alternatives,
+    listed_settings,
     node_runs,
     run_count,
     settings_for,
 )
 from gnan_lib.study.spec import Cell, RunSpec, Table
+from gnan_lib.study.superseded import WAITING
 
 Changes = Mapping[str, Any] | None
 
@@ -30,8 +31,7 @@ THRESHOLDS = (1e-9, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1, 10)
 BAND_STEPS = (1.0, 0.5, 0.25)
 _FEWER_RUNS = {("pubmed", "gnan-t"): 3, ("pubmed", TWO_HOP): 0}
 _FEWER_HEAD_RUNS = {("published", "pubmed", "gnan-k"): 1, ("published", "pubmed", "gnan-t"): 0}
-_THRESHOLDS_RUN = ("texas",)
-_MORE_HEADS = {"citeseer": 14}
+_THRESHOLD_RUNS = {"cora": 3, "citeseer": 3, "chameleon": 3, "pubmed": 0}
 PAPER_NODE = 269
 """The node of CiteSeer that the paper's Figure 1 shows."""
 
@@ -97,13 +97,16 @@ def choices(
 def threshold_choices(
     profile: str = "published", graphs: Names | None = None, runs: int | None = None
 ) -> list[Cell]:
-    """Table 2's GNAN-T at each t from 1e-2 to 1e-9, which is a row's label."""
+    """GNAN-T at its listed rate, and at each t from 1e-2 to 1e-9, which is a row's label.
+
+    Table 2 takes the t with the best mean validation accuracy, and then chooses its rate.
+    """
     return [
         Cell(graph, f"{threshold:g}", node_runs("gnan-t", graph, settings, count))
-        for graph in _graphs(graphs, profile, PAPER_GRAPHS, ["texas"])
-        for count in [run_count(runs, profile, published=10 * (graph in _THRESHOLDS_RUN))]
+        for graph in _graphs(graphs, profile, GRAPHS, ["texas"])
+        for count in [run_count(runs, profile, published=_THRESHOLD_RUNS.get(graph, 10))]
         for threshold in (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9)
-        for settings in [settings_for("gnan-t", graph, profile, {"threshold": threshold})]
+        for settings in [listed_settings("gnan-t", graph, profile) | {"threshold": threshold}]
     ]
 
 
@@ -205,10 +208,12 @@ def band_ablation(
 
 
 def many_heads(method: str, graph: str, profile: str, heads: int | None = None) -> dict[str, Any]:
-    """Table 4's model: 12 heads, or 14 on CiteSeer, of 16 units except in the paper profile."""
-    hidden = None if profile == "paper" else 16
-    changes = {"heads": whole_number("heads", heads, _MORE_HEADS.get(graph, 12)), "hidden": hidden}
-    return settings_for(method, graph, profile, changes)
+    """Table 4's model: Table 2's, with the heads and width of the authors' weights, or 12 × 16."""
+    shape = {"heads": 12, "hidden": 16}
+    if graph in CITATION and not (profile == "published" and graph in WAITING):
+        shape = {name: settings_for(TWO_HOP, graph, profile)[name] for name in shape}
+    shape["heads"] = whole_number("heads", heads, shape["heads"])
+    return settings_for(method, graph, profile, shape)
 
 
 def head_ablation(
@@ -222,7 +227,7 @@ def head_ablation(
     cells = []
     for graph in _graphs(graphs, profile, CITATION, ["texas"]):
         for method in names(methods):
-            count = run_count(runs, profile, quick=1, published=3)
+            count = run_count(runs, profile, quick=1)
             if runs is None:
                 count = _FEWER_HEAD_RUNS.get((profile, graph, method), count)
             model = many_heads(method, graph, profile, heads)

@@ -60,7 +60,7 @@ _GNAN_ROWS = {
     "citeseer": (9, 512, 14, 11, 0.2, 0.005, 8e-4),
     "pubmed": (4, 32, 14, 10, 0.1, 0.01, 1e-4),
 }
-# GNAN-T keeps a fifth or more of all pairs, so beyond WebKB it is held to 4 × 32.
+# At a small t, GNAN-T keeps a fifth or more of all pairs, so beyond WebKB it is held to 4 × 32.
 _NARROW = {"chameleon": (4, 32), "citeseer": (4, 32), "pubmed": (2, 16)}
 _BY_GRAPH |= {
     (method, graph): {
@@ -88,16 +88,6 @@ _TWO_HOP_ROWS = {
 _BY_GRAPH |= {
     (TWO_HOP, graph): dict(zip((c for c in _GNAN_COLUMNS if c != "k"), row, strict=True))
     for graph, row in _TWO_HOP_ROWS.items()
-}
-# The far wider GNAN-T of the authors' analysis notebooks, for the `paper` profile.
-_WIDE: dict[str, Settings] = {
-    "cora": {"heads": 10, "hidden": 56, "order": 16, "dropout": 0.7, "lr": 1e-3},
-    "citeseer": {"heads": 14, "hidden": 32, "order": 16, "dropout": 0.62, "lr": 2.2e-4},
-    "pubmed": {"heads": 12, "hidden": 88, "order": 16, "dropout": 0.62, "lr": 2.2e-4},
-}
-_BY_PROFILE = {
-    ("paper", "gnan-t", graph): {**settings, "weight_decay": 1e-4}
-    for graph, settings in _WIDE.items()
 }
 _EARLIER_EPOCHS = dict.fromkeys((*SMALL, TWO_HOP), 2000) | {"pubmed": 300}
 _LOOP = {"row_norm": 1, "keep": "both"}
@@ -207,7 +197,6 @@ def listed_settings(method: str, graph: str, profile: str = "published") -> Sett
     return {
         **_defaults(method),
         **_BY_GRAPH.get((method, graph), {}),
-        **_BY_PROFILE.get((profile, method, graph), {}),
         "max_epochs": epoch_limit(graph, profile, earlier),
         "patience": 100,
     }
