@@ -3,18 +3,14 @@
 On these, the earlier record stands in for a run of a method that was revised, every page that rests
 on one says so, and the published profile keeps the shorter protocol that those runs had. To finish
 one, take it off the list, run ``gnan sweep all --store data/results``, delete the records that a
-test then lists, and seal. On the WebKB graphs, only the searches and what follows are left.
+test then lists, and seal.
 """
 
 from dataclasses import replace
 
 from gnan_lib.study.spec import RunSpec
 
-WAITING = {
-    *("pubmed", "actor", "minesweeper", "physics"),
-    *("chameleon-filtered", "squirrel-filtered", "dd", "nci1", "nci109"),
-    *("cornell", "cornell-2022", "texas", "wisconsin"),
-}
+WAITING = {"pubmed", "dd", "nci1", "nci109"}
 CHANGE = "when ties went to the lower node number"
 _REVISED = {"gnan-k", "gnan-t"}
 
@@ -31,7 +27,7 @@ def stand_in(spec: RunSpec) -> RunSpec | None:
     return earlier if is_superseded(earlier := replace(spec, revision=1)) else None
 
 
-def epoch_limit(dataset: str, profile: str, earlier: int = 500) -> int:
+def epoch_limit(dataset: str, profile: str, earlier: int = 300) -> int:
     """The paper's 2,000, except in the quick profile and where the published runs had fewer."""
     if profile == "quick":
         return 100

@@ -11,7 +11,6 @@ from gnan_lib.nn.ingredients import INGREDIENTS
 from gnan_lib.study.experiments.node_settings import SMALL, node_runs, run_count
 from gnan_lib.study.spec import Cell, NeedsRuns, RunSpec, Table
 from gnan_lib.study.store import Store
-from gnan_lib.study.superseded import epoch_limit
 
 GRAPHS = (
     *SMALL,
@@ -103,7 +102,7 @@ def space(method: str, graph: str, profile: str = "published") -> Settings:
 
 def protocol(graph: str, profile: str) -> Settings:
     """How every method is trained and stopped."""
-    epochs = epoch_limit(graph, profile)
+    epochs = {"quick": 100, "published": 500}.get(profile, 2000)
     settings: Settings = {"max_epochs": epochs, "patience": 100, "keep": "score", "row_norm": 2}
     if graph in NODE_SETS and (metric := NODE_SETS[graph].metrics[0]) != "accuracy":
         settings["metric"] = metric

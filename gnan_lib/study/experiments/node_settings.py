@@ -89,7 +89,6 @@ _BY_GRAPH |= {
     (TWO_HOP, graph): dict(zip((c for c in _GNAN_COLUMNS if c != "k"), row, strict=True))
     for graph, row in _TWO_HOP_ROWS.items()
 }
-_EARLIER_EPOCHS = dict.fromkeys((*SMALL, TWO_HOP), 2000) | {"pubmed": 300}
 _LOOP = {"row_norm": 1, "keep": "both"}
 """The paper's protocol, which every method follows unless its settings say otherwise."""
 _NEUTRAL = {"layers": 2, "neighbourhood": "both", **_LOOP}
@@ -191,13 +190,10 @@ def listed_settings(method: str, graph: str, profile: str = "published") -> Sett
     """The settings before any choice of ours on validation data."""
     check_choice("profile", profile, PROFILES)
     check_choice("graph", graph, NODE_SETS)
-    earlier = _EARLIER_EPOCHS.get(method, _EARLIER_EPOCHS.get(graph, 500))
-    if graph == "chameleon" and method in BASELINES:
-        earlier = 2000
     return {
         **_defaults(method),
         **_BY_GRAPH.get((method, graph), {}),
-        "max_epochs": epoch_limit(graph, profile, earlier),
+        "max_epochs": epoch_limit(graph, profile, 2000 if method == TWO_HOP else 300),
         "patience": 100,
     }
 
