@@ -24,6 +24,7 @@ from gnan_lib.site.node_findings import attention_shares
 from gnan_lib.site.page import begin, listed, provenance, say, show
 from gnan_lib.site.tables import plain
 from gnan_lib.study.experiments import controls as experiments
+from gnan_lib.study.experiments.gnan import threshold_choices
 from gnan_lib.study.experiments.node_settings import overlap
 from gnan_lib.study.gnan_frames import band_changes
 from gnan_lib.study.results import collect
@@ -135,7 +136,9 @@ say(
 # where the crowd is the cause. Where it does not help, we have no explanation for a shortfall.
 
 # %% tags=["hide-input"]
-coarser = collect(experiments.coarser_threshold(profile, runs=given.runs), device=device)
+tried = threshold_choices(profile, "texas" if profile == "quick" else "cora,chameleon", given.runs)
+pairs = [cell for cell in reversed(tried) if float(cell.method) in (1e-6, 1e-3)]
+coarser = collect(pairs, device=device)
 rows = {}
 for (graph, threshold), records in coarser.by_cell.items():
     first = [record.details["layers"][0] for record in records]
@@ -154,8 +157,8 @@ say(f"At t = {means.index[-1]}, mean validation accuracy changes by {listed(gain
 plain(pd.DataFrame(rows).T, "GNAN-T by threshold. Density and attention are the first layer's.")
 
 # %% [markdown]
-# Table 2 keeps $t = 10^{-6}$, since the paper reports its best results below $10^{-5}$. It gives no other
-# setting for GNAN-T, so settings that we did not try may well reach its numbers.
+# Table 2 [chooses $t$ on validation](gnan_tables). The paper gives no other setting for GNAN-T, so settings that
+# we did not try may well score higher.
 #
 # ## From heterophily to homophily
 #

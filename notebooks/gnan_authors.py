@@ -592,8 +592,8 @@ marked_up(
 # ## The ladder
 #
 # Which difference buys the accuracy? Each rung undoes one more of them and retrains, on the same splits
-# and seeds. The last corrects the loop, and is Table 2's GNAN-T: it also has that model's widths,
-# rates and smaller filter, so its step is not the loop's alone.
+# and seeds. The last corrects the loop, and is Table 2's GNAN-T at the same $t = 10^{-6}$: it also has that model's
+# widths, rates and smaller filter, so its step is not the loop's alone.
 
 # %% tags=["hide-input"]
 RUNGS = {

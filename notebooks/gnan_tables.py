@@ -22,7 +22,7 @@ order = "varies"  # Of GNAN's filters, and so the furthest hop attended, such as
 k = "varies"  # Nodes that GNAN-K attends to, such as 10.
 dropout = "varies"  # From 0 to 1.
 max_epochs = "varies"  # Such as 500.
-threshold = "varies"  # 1e-6 in GNAN-T, and 0 in the two-hop model.
+threshold = "varies"  # Such as 1e-3 in GNAN-T. The two-hop model has 0.
 
 # %% tags=["hide-input"]
 import pandas as pd
@@ -189,6 +189,7 @@ plain(pd.DataFrame(rows).T, "GNAN's settings, as its records give them.") if row
 # %% [markdown]
 # These were chosen on validation accuracy alone:
 #
+# - GNAN-T's threshold, as the next section shows.
 # - GNAN's learning rate on the WebKB graphs, where the listed rates are high and fragile, and GNAN-T's on
 #   three more.
 # - Geom-GCN's embedding, and on the web graphs its neighbourhood.
@@ -212,8 +213,9 @@ findings.choices_table(collect(experiments.choices()))
 # %% [markdown]
 # ## GNAN-T's threshold
 #
-# Table 2 has $t = 10^{-6}$, since the paper reports its best results below $10^{-5}$. Here validation chooses
-# $t$ instead. These runs are in float32, where the smallest thresholds can select rounding error.
+# The paper reports its best results below $t = 10^{-5}$. Table 2 takes whichever $t$ validates best at the listed
+# learning rate, or the largest of equals, and then chooses the rate. The comparison has ten splits on WebKB
+# and three runs elsewhere. It is in float32, where the smallest thresholds can select rounding error.
 
 # %% tags=["hide-input"]
 sweep = collect(experiments.threshold_choices(profile, given.graphs), device=device)
@@ -225,7 +227,7 @@ for graph, tried in sweep.frame.groupby("dataset", sort=False) if sweep.records(
         **{f"Validation, t = {each}": f"{value:.1f}" for each, value in by_t.val_accuracy.items()},
         "The best t": t,
         "Test, at the best t": f"{by_t.test_accuracy[t]:.1f}",
-        "Test, at Table 2's t": f"{by_t.test_accuracy[f'{THRESHOLD:g}']:.1f}",
+        f"Test, at t = {THRESHOLD:g}": f"{by_t.test_accuracy[f'{THRESHOLD:g}']:.1f}",
     }
 if unrun := dict.fromkeys(theme.title(cell.dataset) for cell in sweep.cells if not cell.runs):
     say(f"This has not been run on {listed(unrun)}; the `paper` profile does so.")

@@ -14,7 +14,7 @@ methods = ["gpool", "sagpool", "self-attention", "iterative-self-attention",
 splits = "varies"  # The paper has 20.
 repeats = "varies"  # Runs a split. The paper has 3.
 epochs = 200
-patience = "varies"  # The paper has none, which is the same as 200.
+patience = "varies"  # As in the paper, there is none unless you give one, such as 50.
 ratio = 0.8  # The share of nodes that a block keeps.
 lr = 0.0005
 
@@ -256,8 +256,6 @@ block_table(
 #
 # - **The number of runs.** The paper trains three times on each of twenty splits, which it does not publish.
 #   That is the `paper` profile; the table's subscripts say how many runs this page has.
-# - **Patience.** On a set with fewer runs than that, a run stops once validation accuracy has stalled for
-#   50 epochs. The paper's protocol trains to the last, which may favour any method that the curves below show to learn slowly.
 # - **SAGPool** scores with a plain one-output GCN, as its authors do. PyG's `SAGPooling` adds a weight
 #   whose sign can reverse the ranking, and the paper does not say which it used.
 # - **The paper's average gains** are over five sets, FRANKENSTEIN among them. Wherever this page averages
@@ -281,8 +279,8 @@ for ax, (name, panel) in zip(axes, curves.groupby("dataset", sort=False), strict
 theme.legend(figure, max(axes, key=lambda ax: len(ax.lines)))
 show(
     figure,
-    "The best validation accuracy so far: the mean over runs, with one standard error. A run that "
-    "has stopped keeps its last value, which flattens the curves. Being a maximum, it overstates test accuracy.",
+    "The best validation accuracy so far: the mean over runs, with one standard error. "
+    "Being a maximum, it overstates test accuracy.",
     "Rising curves of validation accuracy against epoch, a panel for each data set.",
 )
 

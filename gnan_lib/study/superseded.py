@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from gnan_lib.study.spec import RunSpec
 
-WAITING = {"pubmed", "dd", "nci1", "nci109"}
+WAITING = {"pubmed"}
 CHANGE = "when ties went to the lower node number"
 _REVISED = {"gnan-k", "gnan-t"}
 

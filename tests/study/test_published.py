@@ -65,6 +65,14 @@ def test_chosen_settings_have_the_best_validation_accuracy():
         assert best[0].spec.settings == settings_for(method, graph, "published"), (method, graph)
 
 
+def test_gnan_t_has_the_threshold_with_the_best_validation_accuracy():
+    for graph in set(GRAPHS) - WAITING:
+        options = Results.read(experiments.threshold_choices(graphs=graph), STORE).by_cell.values()
+        best = max(options, key=lambda runs: round(sum(r.metrics["val_accuracy"] for r in runs), 4))
+        used = settings_for("gnan-t", graph, "published")
+        assert best[0].spec.settings["threshold"] == used["threshold"], graph
+
+
 def test_the_one_layer_models_have_the_best_validation_accuracy():
     ablated = [cell for cell in experiments.band_ablation() if cell.method.endswith(" 1")]
     assert len(ablated) == 6

@@ -8,7 +8,6 @@ from gnan_lib.datasets.fingerprint import pinned
 from gnan_lib.datasets.table import GRAPH_SETS, DataSet
 from gnan_lib.methods import GRAPH_METHODS
 from gnan_lib.study.spec import PROFILES, Cell, RunSpec, Table
-from gnan_lib.study.superseded import WAITING
 
 PUBLISHED = ("dd", "proteins", "nci1", "nci109")
 DATASETS = (*PUBLISHED, "frankenstein")
@@ -17,22 +16,22 @@ CONTROLS = ("offset", "uniform", "random", "no-edges")
 CONTROLLED = ("proteins", "nci1")
 BATCH_SIZE = 60
 LEARNING_RATE = 5e-4
+_FEWER_SPLITS = {"dd": 5, "nci1": 10, "nci109": 10}
 
 
 class Protocol(NamedTuple):
     splits: int
     repeats: int
     epochs: int
-    patience: int
 
 
 def protocol_of(profile: str, dataset: str) -> Protocol:
-    """The paper's, except in the quick profile and where the published runs are earlier ones."""
+    """The paper's, except in the quick profile and where only its first runs are published."""
     if profile == "quick":
-        return Protocol(3, repeats=1, epochs=15, patience=15)
-    if profile == "published" and dataset in WAITING:
-        return Protocol(5 if dataset == "dd" else 10, repeats=1, epochs=200, patience=50)
-    return Protocol(20, repeats=3, epochs=200, patience=200)
+        return Protocol(3, repeats=1, epochs=15)
+    if profile == "published" and dataset in _FEWER_SPLITS:
+        return Protocol(_FEWER_SPLITS[dataset], repeats=1, epochs=200)
+    return Protocol(20, repeats=3, epochs=200)
 
 
 def classification(
@@ -70,7 +69,7 @@ def classification(
             count = 0
         length = whole_number("epochs", epochs, protocol.epochs)
         settings = {"epochs": length, "ratio": ratio, "lr": lr, "batch_size": BATCH_SIZE}
-        if (waited := whole_number("patience", patience, protocol.patience)) < length:
+        if (waited := whole_number("patience", patience, length)) < length:
             settings["patience"] = waited
         usual = METHODS + CONTROLS if dataset in CONTROLLED else METHODS
         for method in chosen("method", usual if methods is None else methods, GRAPH_METHODS):

@@ -138,28 +138,27 @@ _ON_CHAMELEON: dict[str, list[Settings]] = {
 }
 _SHORTLISTS |= {(method, "chameleon"): options for method, options in _ON_CHAMELEON.items()}
 
-# The options of `alternatives` with the best mean validation accuracy, or the first of equals.
-# A test holds them to it.
+# The options of `alternatives` with the best mean validation accuracy, or the first of equals,
+# and likewise GNAN-T's thresholds. Tests hold them to it.
 CHOSEN: dict[tuple[str, str], Settings] = {
-    ("gnan-t", "cornell"): {"lr": 0.1},
-    ("gnan-t", "texas"): {"lr": 0.03},
-    ("gnan-t", "wisconsin"): {"lr": 0.05},
-    ("gnan-t", "cornell-2022"): {"lr": 0.05},
+    ("gnan-t", "cora"): {"threshold": 1e-3},
+    ("gnan-t", "citeseer"): {"threshold": 1e-5},
+    ("gnan-t", "cornell"): {"threshold": 1e-3},
+    ("gnan-t", "texas"): {"threshold": 1e-3},
+    ("gnan-t", "wisconsin"): {"threshold": 1e-7},
+    ("gnan-t", "chameleon"): {"threshold": 1e-4},
+    ("gnan-t", "cornell-2022"): {"threshold": 1e-5},
     ("gnan-k", "cornell"): {"lr": 0.1},
     ("gnan-k", "texas"): {"lr": 0.06},
     ("gnan-k", "wisconsin"): {"lr": 0.05},
     ("gnan-k", "cornell-2022"): {"lr": 0.1},
-    ("gnan-t", "chameleon"): {"lr": 0.03},
     ("geom-gcn", "cora"): {"embedding": "poincare"},
     **{
         ("geom-gcn", graph): {"embedding": "poincare", "neighbourhood": "latent"} for graph in SMALL
     },
     **{cell: options[-1] for cell, options in _SHORTLISTS.items() if cell != ("gat", "wisconsin")},
-    **{("sgc", graph): {"weight_decay": 5e-7} for graph in ("cora", "wisconsin", "chameleon")},
-    **{
-        ("sgc", graph): {"weight_decay": 5e-6}
-        for graph in ("citeseer", "pubmed", "cornell", "texas")
-    },
+    **{("sgc", graph): {"weight_decay": 5e-7} for graph in ("wisconsin", "chameleon")},
+    **{("sgc", graph): {"weight_decay": 5e-6} for graph in (*CITATION, "cornell", "texas")},
     ("sgc", "cornell-2022"): {"weight_decay": 5e-5},
 }
 
