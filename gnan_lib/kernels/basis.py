@@ -38,8 +38,14 @@ class ShiftedLaplacian(NamedTuple):
 
 
 @jit.serial
-def _distances(graph: Any, rows: Any, first: int, width: int, order: int) -> Any:
-    """Each column's hops from the nearest of these rows, or ``order + 1`` if that is fewer."""
+def distances_from(graph: Any, rows: Any, order: int) -> Any:
+    """Each column's hops from the nearest of these sorted rows, or ``order + 1`` if that is fewer.
+
+    The columns are the positions from the start of the first row's component to the end of the
+    last one's.
+    """
+    first = graph.start[rows[0]]
+    width = graph.stop[rows[-1]] - first
     distances, queue = np.full(width, order + 1, np.int32), np.empty(width + 1, np.int32)
     for index, row in enumerate(rows):
         distances[row - first], queue[index] = 0, row
@@ -58,28 +64,29 @@ def _distances(graph: Any, rows: Any, first: int, width: int, order: int) -> Any
 
 
 @jit.serial
-def fill_lanes(graph: Any, rows: Any, order: int, terms: Any) -> Any:
-    """Run the recurrence for up to sixteen sorted rows, into ``terms[order + 1, width, LANES]``.
+def advance(
+    graph: Any, rows: Any, distances: Any, terms: Any, low: int, slots: int, count: int
+) -> None:
+    """The recurrence for up to sixteen rows, from term ``low`` on, for as many as there are slots.
 
-    The columns are the positions from the start of the first row's component to the end of the
-    last one's. Each sum is taken in float64 and rounded once, so that in float32 no term depends
-    on the order of a node's neighbours, and hence on how the nodes are numbered.
-    Returns the columns' distances from the block.
+    ``terms`` is ``[slots, columns, LANES]``, and term i takes slot ``i % slots``. Each sum is taken
+    in float64 and rounded once, so that in float32 no term depends on the order of a node's
+    neighbours, and hence on how the nodes are numbered.
     """
-    first = graph.start[rows[0]]
-    width = graph.stop[rows[-1]] - first
-    step = width * LANES
+    first, step = graph.start[rows[0]], len(distances) * LANES
     offsets, columns, weights = graph.offsets, graph.columns, graph.weights
     ahead, last = np.uint64(32), np.uint64(len(columns) - 1)  # Unsigned, so never checked for sign.
-    terms[:step], distances = 0, _distances(graph, rows, first, width, order)
-    for index, row in enumerate(rows):
-        terms[(row - first) * LANES + index] = 1
-    for term in range(1, order + 1):
-        previous = (term - 1) * step - first * LANES
-        for column in range(width):
-            product, here = widen(splat(terms, 0)), term * step + column * LANES
+    if not low:
+        terms[:step] = 0
+        for index, row in enumerate(rows):
+            terms[(row - first) * LANES + index] = 1
+    for term in range(max(low, 1), min(low + slots, count)):
+        new, old = term % slots * step, (term - 2) % slots * step
+        previous = (term - 1) % slots * step - first * LANES
+        for column in range(len(distances)):
+            product, at = widen(splat(terms, 0)), column * LANES
             if distances[np.uint64(column)] > term:
-                store(terms, here, splat(terms, 0))
+                store(terms, new + at, splat(terms, 0))
                 continue
             begin, end = offsets[np.uint64(first + column)], offsets[np.uint64(first + column + 1)]
             for edge in range(np.uint64(begin), np.uint64(end)):
@@ -87,22 +94,33 @@ def fill_lanes(graph: Any, rows: Any, order: int, terms: Any) -> Any:
                 earlier = widen(load(terms, previous + np.int64(columns[edge]) * LANES))
                 product = fma(earlier, weights[edge], product)
             if term > 1:
-                product = product + product - widen(load(terms, here - 2 * step))
-            store(terms, here, narrow(product, terms))
+                product = product + product - widen(load(terms, old + at))
+            store(terms, new + at, narrow(product, terms))
+
+
+@jit.serial
+def fill_lanes(graph: Any, rows: Any, order: int, terms: Any) -> Any:
+    """All of a block's terms, a slot each. Returns the columns' distances."""
+    distances = distances_from(graph, rows, order)
+    advance(graph, rows, distances, terms, np.int64(0), order + 1, order + 1)
     return distances
 
 
 @jit.lean
-def wavelet(terms: Any, at: int, step: int, coefficients: Any, head: int, nearest: int) -> Any:
-    """ψ for sixteen pairs whose terms lie ``step`` apart, and are zero before ``nearest``.
-
-    Every kernel rounds it this one way.
-    """
-    value = splat(terms, 0)
-    for term in range(nearest, coefficients.shape[1]):
-        factor = coefficients[np.uint64(head), np.uint64(term)]
-        value = fma(load(terms, at + term * step), factor, value)
+def add_terms(
+    value: Any, terms: Any, at: int, step: int, factors: Any, head: int, span: Any
+) -> Any:
+    """Add a span of the terms of ψ. Every kernel rounds it this one way."""
+    for term in range(*span):
+        value = fma(load(terms, at + term * step), factors[np.uint64(head), np.uint64(term)], value)
     return value
+
+
+@jit.lean
+def wavelet(terms: Any, at: int, step: int, coefficients: Any, head: int) -> Any:
+    """ψ for sixteen pairs whose terms lie ``step`` apart."""
+    span = 0, coefficients.shape[1]
+    return add_terms(splat(terms, 0), terms, at, step, coefficients, head, span)
 
 
 @jit.lean

@@ -40,14 +40,14 @@ class Columns(NamedTuple):
 
 
 @jit.serial
-def every_column(graph: Any, rows: Any, count: int, terms: Any, entries: Any) -> tuple[int, int]:
-    """Make a block's terms, and an entry a column in reach. Returns their number, and the step."""
-    distances, found = fill_lanes(graph, rows, count - 1, terms), 0
+def every_column(first: int, distances: Any, count: int, entries: Any) -> int:
+    """Write an entry for each of a block's columns that is within reach; return their number."""
+    found = 0
     for column, nearest in enumerate(distances):
-        entries[found, POSITION] = graph.start[rows[0]] + column
+        entries[found, POSITION] = first + column
         entries[found, NEAREST], entries[found, OFFSET] = nearest, column * LANES
         found += nearest < count
-    return found, len(distances) * LANES
+    return found
 
 
 @jit.serial
@@ -60,7 +60,9 @@ def fill(graph: Any, columns: Any, count: int, widest: int, thread: int, threads
     scales = 1 / np.arange(0.0, count).astype(kept.dtype)
     for block in range(thread, len(counts), threads):
         own = rows[block * LANES : (block + 1) * LANES]
-        length, step = every_column(graph, own, count, terms, found)
+        distances = fill_lanes(graph, own, count - 1, terms)
+        length = every_column(graph.start[own[0]], distances, count, found)
+        step = len(distances) * LANES
         tally = np.zeros(BUCKETS + 1, np.int64)
         for entry in range(length):
             nearest = found[entry, NEAREST]

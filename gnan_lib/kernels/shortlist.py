@@ -180,7 +180,7 @@ def _only_contenders(terms: Any, step: int, filters: Any, keys: Any) -> None:
         leaders[:] = -np.inf
         # Hubs come last and have the largest ψ, so going backwards raises the k-th soonest.
         for at in range(step - LANES, -1, -LANES):
-            value = wavelet(terms, at, step, coefficients, head, 0)
+            value = wavelet(terms, at, step, coefficients, head)
             value = where(load(keys, at) > 0, value, -np.inf)
             store(scores, at, value)
             if bits(value > load(leaders, (k - 1) * LANES)):

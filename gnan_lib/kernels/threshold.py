@@ -9,7 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gnan_lib.kernels import jit
-from gnan_lib.kernels.basis import ShiftedLaplacian, aligned, wavelet, within_reach
+from gnan_lib.kernels.basis import (
+    ShiftedLaplacian,
+    add_terms,
+    advance,
+    aligned,
+    distances_from,
+    within_reach,
+)
 from gnan_lib.kernels.columns import (
     NEAREST,
     OFFSET,
@@ -77,38 +84,77 @@ def _workspace(passing: Any) -> Any:
     )
 
 
+class _Source(NamedTuple):
+    """A block's terms, and the entries that may be live.
+
+    Attributes:
+        distances: Empty if the terms are listed. Otherwise they are yet to be made.
+        slots: How many terms to take at a time. A few at a time stay in the processor's cache.
+    """
+
+    rows: np.ndarray
+    terms: np.ndarray
+    step: int
+    entries: np.ndarray
+    distances: np.ndarray
+    slots: int
+
+
 @jit.serial
-def _terms(passing: Any, block: int, workspace: Any) -> Any:
-    """A block's terms, their step, and the entries that may be live."""
-    columns, length = passing.columns, passing.scanned[block]
+def _source(passing: Any, block: int, workspace: Any) -> Any:
+    columns, length, (heads, count) = (
+        passing.columns,
+        passing.scanned[block],
+        passing.coefficients.shape,
+    )
+    rows, (terms, entries) = columns.rows[block * LANES : (block + 1) * LANES], workspace[:2]
     if length != UNLISTED:
         entries = columns.entries[columns.firsts[block] : columns.firsts[block] + length]
-        return columns.terms[columns.places[block] :], LANES, entries
-    rows, (terms, entries) = columns.rows[block * LANES : (block + 1) * LANES], workspace[:2]
-    length, step = every_column(passing.graph, rows, passing.coefficients.shape[1], terms, entries)
-    return terms, step, entries[:length]
+        terms = columns.terms[columns.places[block] :]
+        return _Source(rows, terms, LANES, entries, np.empty(0, np.int32), count)
+    distances = distances_from(passing.graph, rows, count - 1)
+    length = every_column(passing.graph.start[rows[0]], distances, count, entries)
+    slots = count if passing.threshold < 0 else max(3, heads)
+    return _Source(rows, terms, len(distances) * LANES, entries[:length], distances, slots)
 
 
 @jit.serial
-def _weigh(passing: Any, block: int, source: Any, workspace: Any) -> None:
+def _make(passing: Any, source: Any, low: int, slots: int) -> int:
+    """Have the terms from ``low`` on ready, that one first, and return where they end."""
+    count = passing.coefficients.shape[1]
+    if len(source.distances):
+        advance(passing.graph, source.rows, source.distances, source.terms, low, slots, count)
+    return int(min(low + slots, count))
+
+
+@jit.serial
+def _weigh(passing: Any, source: Any, workspace: Any) -> None:
     """Find each head's live entries and their softmax, in the workspace."""
-    (terms, step, entries), (weights, live, spans) = source, workspace[2:]
-    coefficients, threshold = passing.coefficients, passing.threshold
+    (rows, terms, step, entries, _, slots), (weights, live, spans) = source, workspace[2:]
+    coefficients, threshold, widest = passing.coefficients, passing.threshold, passing.widest
     heads, count = coefficients.shape
     for head in range(heads):
-        spans[head] = head * passing.widest
-    for entry in range(len(entries)):
-        position, nearest, at = entries[entry, 0], entries[entry, 1], entries[entry, 2]
-        for head in range(heads):
-            value = wavelet(terms, at, step, coefficients, head, nearest)
-            passes = value > threshold
-            if threshold < 0:
-                passes = passes & within_reach(terms, at + nearest * step, step, count - nearest)
-            end = np.uint64(spans[head, 1])
-            store(weights, np.int64(end) * LANES, where(passes, value, -np.inf))
-            live[end, POSITION], live[end, NEAREST], live[end, OFFSET] = position, nearest, at
-            spans[head, 1] += bits(passes) != 0
-    rows = passing.columns.rows[block * LANES : (block + 1) * LANES]
+        spans[head] = head * widest
+    for low in range(0, count, slots):
+        high = _make(passing, source, low, slots)
+        for entry in range(len(entries)):
+            position, nearest, at = entries[entry, 0], entries[entry, 1], entries[entry, 2]
+            for head in range(heads if nearest < high else 0):
+                own, span = (head * widest + entry) * LANES, (max(nearest, low), high)
+                value = load(weights, own) if nearest < low else splat(weights, 0)
+                value = add_terms(value, terms, at - low * step, step, coefficients, head, span)
+                if high < count:
+                    store(weights, own, value)
+                    continue
+                passes = value > threshold
+                if threshold < 0:
+                    passes = passes & within_reach(
+                        terms, at + nearest * step, step, count - nearest
+                    )
+                end = np.uint64(spans[head, 1])
+                store(weights, np.int64(end) * LANES, where(passes, value, -np.inf))
+                live[end, POSITION], live[end, NEAREST], live[end, OFFSET] = position, nearest, at
+                spans[head, 1] += bits(passes) != 0
     for head in range(heads):
         begin, end = spans[head, 0] * LANES, spans[head, 1] * LANES
         peak, mass = splat(weights, -np.inf), splat(weights, 0)
@@ -133,7 +179,7 @@ def choose(passing: Any, reaches: Any, thread: int, threads: int) -> None:
     kept_weights, kept_live = passing.weights, passing.live
     for block in range(thread, len(passing.scanned), threads):
         passing.scanned[block] = needed(passing.columns, block, reaches, passing.threshold)
-        _weigh(passing, block, _terms(passing, block, workspace), workspace)
+        _weigh(passing, _source(passing, block, workspace), workspace)
         fits = free + spans[:, 1].sum() - spans[:, 0].sum() <= (thread + 1) * share
         for head, (begin, end) in enumerate(spans):
             passing.spans[head, block, 0] = free if fits else UNKEPT
@@ -146,12 +192,11 @@ def choose(passing: Any, reaches: Any, thread: int, threads: int) -> None:
 
 
 @jit.serial
-def _weighed(passing: Any, block: int, source: Any, workspace: Any) -> Any:
+def _weighed(passing: Any, block: int, workspace: Any) -> Any:
     """A block's weights, live entries and spans: those that were kept, or the same again."""
     if passing.spans[0, block, 0] != UNKEPT:
         return passing.weights, passing.live, passing.spans[:, block].copy()
-    made = _terms(passing, block, workspace) if source is None else source
-    _weigh(passing, block, made, workspace)
+    _weigh(passing, _source(passing, block, workspace), workspace)
     return workspace[2:]
 
 
@@ -199,7 +244,7 @@ def forward(passing: Any, job: Any, out: Any, thread: int, threads: int) -> None
     workspace, width, flat = _workspace(passing), values.shape[1], values.reshape(-1)
     sums, dropped = aligned(values, width * LANES), aligned(values, _CHUNK * LANES)
     for block in range(thread, len(passing.scanned), threads):
-        weights, live, spans = _weighed(passing, block, None, workspace)
+        weights, live, spans = _weighed(passing, block, workspace)
         rows = passing.columns.rows[block * LANES : (block + 1) * LANES]
         for head in range(heads):
             sums[:], own_seed = 0, _seed(passing, seed, block, head)
@@ -223,21 +268,41 @@ def forward(passing: Any, job: Any, out: Any, thread: int, threads: int) -> None
 
 
 @jit.serial
+def _to_coefficients(
+    passing: Any, source: Any, live: Any, spans: Any, pulls: Any, grad: Any
+) -> None:
+    """Add the coefficients' gradient, from that of ψ at each head's live entries."""
+    terms, step, sums = source.terms, source.step, aligned(pulls, grad.shape[1] * LANES)
+    for low in range(0, grad.shape[1], source.slots):
+        high = _make(passing, source, low, source.slots)
+        for head, (first, last) in enumerate(spans):
+            sums[:] = 0
+            for entry in range(first, last):
+                pull = load(pulls, head * pulls.shape[1] + (entry - first) * LANES)
+                at = live[np.uint64(entry), OFFSET] - low * step
+                later = live[np.uint64(min(entry + 6, last - 1)), OFFSET] - low * step
+                for term in range(max(live[np.uint64(entry), NEAREST], low), high):
+                    prefetch(terms, later + term * step)
+                    product = fma(pull, load(terms, at + term * step), load(sums, term * LANES))
+                    store(sums, term * LANES, product)
+            for term in range(low, high):
+                grad[head, term] += total(load(sums, term * LANES))
+
+
+@jit.serial
 def backward(passing: Any, job: Any, grad: Any, sums: Any, thread: int, threads: int) -> None:
     """Add the gradients of the values and of the coefficients to ``sums``, a copy a thread."""
     (values, seed, keep), (_, heads, features) = job, grad.shape
     workspace, width, flat = _workspace(passing), values.shape[1], values.reshape(-1)
     value_grad, coefficient_grad = sums[0][thread], sums[1][thread]
     by_row, by_feature = aligned(values, width * LANES), aligned(values, width * LANES)
-    dropped, pulls = aligned(values, _CHUNK * LANES), aligned(values, passing.widest * LANES)
-    count = passing.coefficients.shape[1]
-    by_term = aligned(values, count * LANES)
+    dropped = aligned(values, _CHUNK * LANES)
+    all_pulls = aligned(values, heads * passing.widest * LANES).reshape(heads, -1)
     for block in range(thread, len(passing.scanned), threads):
-        terms, step, _ = source = _terms(passing, block, workspace)
-        weights, live, spans = _weighed(passing, block, source, workspace)
+        weights, live, spans = _weighed(passing, block, workspace)
         rows = passing.columns.rows[block * LANES : (block + 1) * LANES]
         for head in range(heads):
-            by_row[:], by_feature[:], by_term[:] = 0, 0, 0
+            by_row[:], by_feature[:], pulls = 0, 0, all_pulls[head]
             for index, row in enumerate(rows):
                 node = np.uint64(passing.graph.nodes[row])
                 for f in range(features):
@@ -265,16 +330,11 @@ def backward(passing: Any, job: Any, grad: Any, sums: Any, thread: int, threads:
                     pull = load(pulls, own) * load(dropped, (entry - begin) * LANES)
                     store(pulls, own, pull)
                     average = average + pull
-            for entry in range(first, last):  # Through the softmax, to ψ and then its coefficients.
-                pull = load(pulls, (entry - first) * LANES) - load(weights, entry * LANES) * average
-                at = live[np.uint64(entry), OFFSET]
-                later = live[np.uint64(min(entry + 6, last - 1)), OFFSET]
-                for term in range(live[np.uint64(entry), NEAREST], count):
-                    prefetch(terms, later + term * step)
-                    product = fma(pull, load(terms, at + term * step), load(by_term, term * LANES))
-                    store(by_term, term * LANES, product)
-            for term in range(count):
-                coefficient_grad[head, term] += total(load(by_term, term * LANES))
+            for entry in range(first, last):  # Through the softmax, to the gradient of ψ.
+                own = (entry - first) * LANES
+                store(pulls, own, load(pulls, own) - load(weights, entry * LANES) * average)
+        source = _source(passing, block, workspace)
+        _to_coefficients(passing, source, live, spans, all_pulls, coefficient_grad)
 
 
 @jit.serial
@@ -283,8 +343,10 @@ def summarise(passing: Any, thread: int, threads: int) -> Any:
     workspace, (heads, count) = _workspace(passing), passing.coefficients.shape
     sums = np.zeros((heads, count + 1))
     for block in range(thread, len(passing.scanned), threads):
-        terms, step, _ = source = _terms(passing, block, workspace)
-        weights, live, spans = _weighed(passing, block, source, workspace)
+        weights, live, spans = _weighed(passing, block, workspace)
+        source = _source(passing, block, workspace)
+        terms, step = source.terms, source.step
+        _make(passing, source, np.int64(0), count)
         for head in range(heads):
             for entry in range(spans[head, 0], spans[head, 1]):
                 left = load(weights, entry * LANES)

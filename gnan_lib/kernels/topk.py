@@ -131,7 +131,7 @@ def scan(
                 scanning = True
                 if left <= 0:
                     break
-                value = wavelet(terms, (base + tile) * count * LANES, LANES, coefficients, head, 0)
+                value = wavelet(terms, (base + tile) * count * LANES, LANES, coefficients, head)
                 contends = present & (value >= floors[head])
                 value = where(contends, value, -np.inf)
                 store(scores, (tile * heads + head) * LANES, value)

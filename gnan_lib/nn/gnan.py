@@ -311,13 +311,14 @@ def attend(
                     return make(joined)
                 return latest((basis, lead.k, lead.threshold, *heads), joined, make)
 
-            if lead.k:
+            if (threshold := lead.threshold) is None:
+                assert lead.k
                 kept = shared(lambda _: [{} for _ in filters])
                 return [
                     DenseTopK(basis, c, given.batch, own, lead.k)
                     for c, own in zip(filters, kept, strict=True)
                 ]
-            sieve = shared(partial(Sieve, basis, threshold=lead.threshold))
+            sieve = shared(partial(Sieve, basis, threshold=threshold))
             return [
                 ThresholdAttention(basis, c, given.batch, sieve, slice(end - len(c), end))
                 for c, end in zip(filters, accumulate(heads), strict=True)

@@ -101,7 +101,7 @@ class Basis:
 
     @cached_property
     def column_lists(self) -> column_kernels.Columns:
-        """For thresholds: each block's largest columns, or all if they fit the budget.
+        """For thresholds: all columns if they fit the budget, or else each block's largest.
 
         A block's rows lie near each other, so that they share those columns.
         """
@@ -109,7 +109,7 @@ class Basis:
         rows = rows[np.lexsort((rows, np.arange(len(rows)) // LANES))]
         widths = entries = lane_widths(self.graph, rows)
         if widths.sum() * count * LANES > self.budget:
-            entries = np.minimum(widths, self.budget // (count * LANES * len(widths)))
+            entries = np.minimum(widths, self.budget * 2 // (3 * count * LANES * len(widths)))
         # An entry's leading terms are zero and take no room, so more entries than that may fit.
         firsts = np.append(0, (np.minimum(widths, 2 * entries) + 1).cumsum())
         places, like = np.append(0, entries.cumsum()) * count * LANES, torch.empty(0).to(self.dtype)

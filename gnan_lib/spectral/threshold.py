@@ -30,7 +30,7 @@ class Sieve:
     def _passing(self) -> kernels.Passing:
         basis, given, heads = self.basis, jit.array(self.coefficients), len(self.coefficients)
         widths = lane_widths(basis.graph, basis.column_lists.rows)
-        room = min(heads * int(widths.sum()), basis.budget // LANES)
+        room = min(heads * int(widths.sum()), basis.budget // (LANES + 3))
         passing = kernels.Passing(
             basis.graph,
             basis.column_lists,
