@@ -49,7 +49,7 @@ say("\n".join(lines) + f"\n\nTimes were measured on {'; and on '.join(sorted(mac
 # Density is the share of all pairs of nodes that get attention in the first layer, at the epoch that
 # validation chose. A published point is one run of 100 epochs, on the first split, so accuracy carries a
 # point or two of noise. The `paper` profile has five runs of 500 epochs, whose range is drawn as a band; it
-# has not been run. The published runs had the machine to themselves.
+# has not been run. The published runs had a core each, two at a time.
 #
 # ## Keeping the top k
 

@@ -146,7 +146,7 @@ CHOSEN: dict[tuple[str, str], Settings] = {
     ("gnan-t", "cornell"): {"threshold": 1e-3},
     ("gnan-t", "texas"): {"threshold": 1e-3},
     ("gnan-t", "wisconsin"): {"threshold": 1e-7},
-    ("gnan-t", "chameleon"): {"threshold": 1e-4},
+    ("gnan-t", "chameleon"): {"threshold": 1e-4, "lr": 0.03},
     ("gnan-t", "cornell-2022"): {"threshold": 1e-5},
     ("gnan-k", "cornell"): {"lr": 0.1},
     ("gnan-k", "texas"): {"lr": 0.06},
