@@ -584,8 +584,8 @@ for graph in CITATION:
         }
 marked_up(
     pd.DataFrame(averages).T,
-    "The change in test accuracy, in points, averaged over heads. The two-hop models have the authors' "
-    "widths and ψ = 0. GNAN-T's heads are silenced, and narrower except in the paper profile.",
+    "The change in test accuracy, in points, averaged over heads. All have the authors' widths. "
+    "The two-hop models' heads get ψ = 0, and GNAN-T's are silenced.",
 )
 
 # %% [markdown]

@@ -9,7 +9,7 @@ device = "auto"  # Or "cpu", "cuda" or "cuda:1".
 graphs = ["cora", "citeseer", "pubmed"]  # Any of Table 2's.
 methods = ["gnan-t", "gnan-k"]
 heads = 12  # But 14 on CiteSeer.
-runs = 3  # But fewer on PubMed.
+runs = 10  # But fewer on PubMed.
 
 # %% tags=["hide-input"]
 from itertools import groupby
@@ -106,10 +106,10 @@ show(
 # %% [markdown]
 # ## What differs, and why
 #
-# The published runs have 16 units a head and three seeds, and on PubMed one seed of GNAN-K. The paper
-# does not say which variant it ablated; its authors' analysis notebooks use a much wider GNAN-T, which
-# is the `paper` profile and has not been run. [What the authors ran](gnan_authors) has this table at full width,
-# from their weights and from their model retrained.
+# The paper does not say which variant it ablated. Both have the heads and widths of its authors' weights, and
+# otherwise the settings of [Table 2](gnan_tables), which were chosen for other widths. On PubMed, the published
+# profile has only one run of GNAN-K, with 16 units a head. [What the authors ran](gnan_authors) has this table from
+# their weights and from their model retrained.
 #
 # ## The paper's claims
 #

@@ -49,7 +49,7 @@ say("\n".join(lines) + f"\n\nTimes were measured on {'; and on '.join(sorted(mac
 # Density is the share of all pairs of nodes that get attention in the first layer, at the epoch that
 # validation chose. A published point is one run of 100 epochs, on the first split, so accuracy carries a
 # point or two of noise. The `paper` profile has five runs of 500 epochs, whose range is drawn as a band; it
-# has not been run. The published runs had a core each, two at a time.
+# has not been run. The published runs had the machine to themselves.
 #
 # ## Keeping the top k
 
@@ -113,8 +113,8 @@ show(
 # %% [markdown]
 # ## What differs, and why
 #
-# - **These are this library's times**, so their shape is not the paper's. GNAN-T must score every pair
-#   whatever the threshold, which sets a floor. A row that attends to all nodes alike is computed as a
+# - **These are this library's times**, so their shape is not the paper's. GNAN-T skips the pairs that
+#   cannot reach the threshold, so its time follows t as well as the density. A row that attends to all nodes alike is computed as a
 #   mean, so full density is cheap here, where a dense implementation finds it dearest.
 # - **The threshold sweep runs in float64**, which is slower than float32. GNAN-T is also
 #   narrower than GNAN-K on Chameleon. Compare times within a figure, not between them.

@@ -159,14 +159,11 @@ if gnans:
 # gain in validation loss or accuracy. The reported epoch is the last at which both were at their best.
 # The citation graphs have one split and ten seeds; the others have ten splits.
 #
-# The published runs are reduced in two ways, and the `paper` profile in neither:
-#
-# 1. On the citation graphs, all but the two-hop model stop at 500 epochs (300 on PubMed) in place of 2,000,
-#    and so do GNAN-T and GNAN-K on Chameleon.
-# 2. On PubMed, GNAN-T is three runs of 2 heads × 16 units, and the two-hop model has not been run.
+# Only PubMed's published runs are reduced, and the `paper` profile's are not. They stop at 300 epochs in place
+# of 2,000; GNAN-T is three runs of 2 heads × 16 units at $t = 10^{-6}$; and the two-hop model has not been run.
 #
 # The paper gives no settings for GNAN. Ours come from its authors' later repository, except for
-# PubMed's, which are a guess. GNAN-T is held to 4 heads × 32 units on the larger graphs.
+# PubMed's, which are a guess. GNAN-T is held to 4 heads × 32 units on CiteSeer and Chameleon.
 
 # %% tags=["hide-input"]
 rows = {}

@@ -133,6 +133,6 @@ def earlier_runs(specs: Iterable[RunSpec]) -> str:
     if not names:
         return ""
     return (
-        f"Some runs of GNAN or of graph pooling on {listed(names)} were made {CHANGE}, and have "
+        f"Some runs of GNAN on {listed(names)} were made {CHANGE}, and have "
         "yet to be made again."
     )
