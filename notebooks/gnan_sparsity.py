@@ -24,7 +24,7 @@ from gnan_lib.study.results import collect
 
 given = begin("gnan_sparsity")
 cells = sparsity(profile, given.graphs, k_values, thresholds, given.epochs, given.runs)
-results = collect(cells, device=device, workers=1)
+results = collect(cells, device=device)
 points = sparsity_points(results)
 
 lines = []
@@ -126,7 +126,7 @@ show(
 # ```bash
 # gnan run gnan_sparsity
 # gnan run gnan_sparsity -p graphs texas -p k_values "[3, 30]"
-# gnan sweep gnan-sparsity --afresh --workers 1 --store again  # your own machine's times
+# gnan sweep gnan-sparsity --afresh --store again  # your own machine's times
 # gnan run gnan_sparsity --store again
 # ```
 

@@ -9,6 +9,8 @@ from gnan_lib.study.spec import Runner, RunSpec
 from gnan_lib.study.store import Record
 from gnan_lib.training import progress
 
+TIMED = "node-density"
+"""The task whose result is a time."""
 # Task -> "module:function" in study.runners, with the signature (spec, device) -> Outcome.
 RUNNERS = {
     "node": "node:run",
@@ -37,7 +39,7 @@ def threads_for(spec: RunSpec) -> int:
 
     The count never depends on what else is running, since it changes the order of sums.
     """
-    return cpu_count() if spec.task.startswith(("text", "node-density")) else 1
+    return cpu_count() if spec.task.startswith(("text", TIMED)) else 1
 
 
 def execute(

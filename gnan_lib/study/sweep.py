@@ -10,6 +10,7 @@ from uuid import uuid4
 from filelock import FileLock, Timeout
 
 from gnan_lib.errors import StudyError
+from gnan_lib.study.execute import TIMED
 from gnan_lib.study.meter import Meter, clock
 from gnan_lib.study.spec import Runner, RunSpec
 from gnan_lib.study.store import Store
@@ -92,6 +93,11 @@ def sweep(
     missing = [spec for spec in dict.fromkeys(specs) if not store.find(spec)]
     if not missing:
         return
+    if not scheduler and (timed := [spec for spec in missing if spec.task == TIMED]):
+        # These come last and alone: a run beside one can make it ten times as slow.
+        others = [spec for spec in missing if spec.task != TIMED]
+        sweep(others, store, device=device, workers=workers, runner=runner)
+        missing, workers = timed, 1
     options = {"afresh": "" if store.published else uuid4().hex, "runner": runner}
     pool: AbstractContextManager[list[Worker]]
     if scheduler:

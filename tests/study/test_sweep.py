@@ -125,6 +125,14 @@ def test_forecast_uses_like_runs(store, tmp_path):
     )
 
 
+def test_timed_runs_come_last_and_one_at_a_time(toy, store, tmp_path):
+    runs = specs(tmp_path, 10)
+    runs[:6] = [replace(run, task="node-density") for run in runs[:6]]
+    sweep(runs, store, device="cpu", workers=2)
+    seeds, processes = zip(*started(tmp_path)[4:], strict=True)
+    assert (seeds, len(set(processes))) == (tuple(range(6)), 1)
+
+
 def test_each_gpu_gets_several_workers(monkeypatch, tmp_path):
     monkeypatch.setattr("torch.cuda.device_count", lambda: 3)
     with workers.local_workers(specs(tmp_path, 20), "cuda", 6) as places:
