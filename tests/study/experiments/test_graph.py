@@ -29,7 +29,7 @@ def test_frankenstein_is_left_out_unless_asked_for():
 
 
 def test_keys_are_stable():
-    run = graph.classification(datasets="nci1", methods="gpool")[0].runs[0]
+    run = graph.classification(datasets="nci1", methods="gpool", patience=50)[0].runs[0]
     assert replace(run, revision=1).key == "8c0767d72f9fdc26"
 
 
