@@ -108,7 +108,7 @@ top_k, threshold = scale.rows.query("graph == 'pubmed'").itertuples()
 say(
     f"On PubMed ({scale.machine}), scoring every pair and making the shortlists takes "
     f"{duration(top_k.first_pass)}, and GNAN-K trains in {top_k.peak_gigabytes:.1f} GB. GNAN-T "
-    f"takes {duration(threshold.steady)} an epoch in {threshold.peak_gigabytes:.1f} GB."
+    f"at t = 1e-6, where no list is long enough, takes {duration(threshold.steady)} an epoch in {threshold.peak_gigabytes:.1f} GB."
 )
 
 # %% [markdown]

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -40,10 +41,12 @@ def _peak_gigabytes(device: torch.device) -> float:
         return torch.cuda.max_memory_allocated(device) / 1e9
     if sys.platform == "win32":
         return psutil.Process().memory_info().peak_wset / 1e9
+    if sys.platform == "linux":  # There, getrusage would count the peak of the parent process too.
+        status = Path("/proc/self/status").read_text(encoding="utf-8")
+        return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e9
     import resource  # Windows has none.
 
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
 
 
 def _with_noise(edges: Callable[[], torch.Tensor]) -> Data:
@@ -62,7 +65,7 @@ def _case(
     changes = {"candidates": candidates} if candidates else {}
     problem = Problem.of(data, 0, device, graph)
     settings = settings_for(method, "pubmed", "published", changes)
-    (row,) = race_training(work, problem, method, settings, 1 if "threshold" in settings else 3, "")
+    (row,) = race_training(work, problem, method, settings, 3, "")
     size = {"nodes": problem.nodes, "edges": problem.edge_index.size(1) // 2}
     return {**row, **size, "peak_gigabytes": _peak_gigabytes(device)}
 

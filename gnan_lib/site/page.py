@@ -133,6 +133,5 @@ def earlier_runs(specs: Iterable[RunSpec]) -> str:
     if not names:
         return ""
     return (
-        f"Some runs of GNAN on {listed(names)} were made {CHANGE}, and have "
-        "yet to be made again."
+        f"Some runs of GNAN on {listed(names)} were made {CHANGE}, and have yet to be made again."
     )
