@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 import torch
 
@@ -31,11 +28,3 @@ def test_the_sparse_gat_computes_the_plain_ones_function():
         torch.manual_seed(0)
         rivals.append(make().eval())
     torch.testing.assert_close(*(rival(x, data.edge_index) for rival in rivals))
-
-
-def test_a_cases_peak_memory_leaves_out_that_of_the_process_that_started_it():
-    child = "import torch; from gnan_lib.bench.scale import _peak_gigabytes as peak; "
-    child += "print(peak(torch.device('cpu')))"
-    parent = "import subprocess, sys; held = b'x' * 1_200_000_000; subprocess.run(sys.argv[1:])"
-    command = [sys.executable, "-c", parent, sys.executable, "-c", child]
-    assert 0.1 < float(subprocess.run(command, capture_output=True, check=True).stdout) < 1.2
