@@ -95,8 +95,8 @@ def sweep(
         return
     if not scheduler and (timed := [spec for spec in missing if spec.task == TIMED]):
         # These come last and alone: a run beside one can make it ten times as slow.
-        others = [spec for spec in missing if spec.task != TIMED]
-        sweep(others, store, device=device, workers=workers, runner=runner)
+        untimed = [spec for spec in missing if spec.task != TIMED]
+        sweep(untimed, store, device=device, workers=workers, runner=runner)
         missing, workers = timed, 1
     options = {"afresh": "" if store.published else uuid4().hex, "runner": runner}
     pool: AbstractContextManager[list[Worker]]
