@@ -30,12 +30,13 @@ points = sparsity_points(results)
 lines = []
 for (graph, method), own in points.groupby(["graph", "method"], sort=False):
     means = own.groupby("value", as_index=False).mean(numeric_only=True)
-    sparse, dense = means.loc[means.density.idxmin()], means.loc[means.density.idxmax()]
+    selective = means.density.where(means.density < 100, 0)  # At 100 %, it is a mere mean.
+    sparse, dense = means.loc[means.density.idxmin()], means.loc[selective.idxmax()]
     symbol = "k" if method == "gnan-k" else "t"
     lines.append(
         f"- **{theme.title(method)} on {theme.title(graph)}:** {sparse.milliseconds:.0f} ms an epoch at "
         f"its sparsest ({sparse.density:.2f} % of pairs, {symbol} = {sparse.value:g}) and "
-        f"{dense.milliseconds:.0f} ms at its densest ({dense.density:.1f} %, {symbol} = {dense.value:g})."
+        f"{dense.milliseconds:.0f} ms at its densest selection ({dense.density:.1f} %, {symbol} = {dense.value:g})."
     )
 machines = {
     f"{record.environment['hardware']} ({record.environment['threads']} threads), as the mean over "

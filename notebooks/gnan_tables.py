@@ -228,7 +228,7 @@ for graph, tried in sweep.frame.groupby("dataset", sort=False) if sweep.records(
     }
 if unrun := dict.fromkeys(theme.title(cell.dataset) for cell in sweep.cells if not cell.runs):
     say(f"This has not been run on {listed(unrun)}; the `paper` profile does so.")
-plain(pd.DataFrame(columns), "GNAN-T's mean accuracy (%) by threshold.") if columns else None
+plain(pd.DataFrame(columns), "GNAN-T's mean accuracy (%) in those runs.") if columns else None
 
 # %% [markdown]
 # ## Where the baselines differ from the paper's

@@ -58,7 +58,9 @@ def accuracy():
     yield f"that model, retrained? | {closeness(gaps.xs('gnan-2hop'))}"
     own = node_findings.attention_shares(results)["self"].unstack("method")
     least = own.loc[list(WEBKB), list(GNANS)].min(axis=None)
-    yield "Almost only the node itself" if least > 90 else f"The node itself, {least:.0f} % or more"
+    yield (
+        "Almost only the node itself" if least > 90 else f"The node itself, {int(least)} % or more"
+    )
 
 
 def tuning():
