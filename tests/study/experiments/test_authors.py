@@ -109,9 +109,9 @@ def test_the_retrained_figures_come_from_table_2s_own_runs():
 
 
 def test_the_paper_profile_leaves_no_cell_out():
-    for cells in (reach("paper"), threshold_choices("paper"), ladder("paper")):
-        assert {(c.dataset, len(c.runs)) for c in cells} >= {(g, 10) for g in PAPER_GRAPHS}
-        assert {len(c.runs) for c in cells} == {10}
+    for define in (reach, threshold_choices, ladder):
+        graphs = [*PAPER_GRAPHS, "cornell-2022"] if define is threshold_choices else PAPER_GRAPHS
+        assert {(c.dataset, len(c.runs)) for c in define("paper")} == {(g, 10) for g in graphs}
     assert {len(c.runs) for c in retrained_figures("paper") if c.method != "ego"} == {10}
     timed = {(len(c.runs), c.runs[0].settings["max_epochs"]) for c in sparsity("paper")}
     assert timed == {(5, 500)}
